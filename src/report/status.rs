@@ -21,6 +21,7 @@ type Problems = BTreeMap<Address, String>;
 const LANDMARKS: &[&str] = &[
     "job",
     "cluster",
+    "auto-mode",
     "node-group",
     "auto-scaling-group",
     "fargate-profile",

@@ -10,7 +10,8 @@ def by_group(account):
         (tags,) = account.elbv2.describe_tags(ResourceArns=[found["LoadBalancerArn"]])[
             "TagDescriptions"
         ]
-        group = tags_of(tags).get("ingress.k8s.aws/stack")
+        marks = tags_of(tags)
+        group = marks.get("ingress.k8s.aws/stack") or marks.get("ingress.eks.amazonaws.com/stack")
         assert group not in groups, f"two load balancers serve {group}"
         groups[group] = found | {"Tags": tags["Tags"]}
     return groups

@@ -63,6 +63,8 @@ impl Kube {
         }
         let trouble = if object.runs_pods() {
             self.trouble_of_pods(object, step).await?
+        } else if object.is_auto_mode_compute() {
+            (object.unready_reason()).map(|reason| Trouble::new(object.uid(), reason, LONG))
         } else {
             let warning = self.last_warning(object.namespace(), object.uid()).await?;
             warning.map(|reason| Trouble::new(object.uid(), reason, LONG))

@@ -5,7 +5,9 @@ use eksup_engine::{Fault, Inventory, Kind, Memory, Result};
 use eksup_model::facts::workloads::WorkloadFacts;
 use eksup_model::facts::{Facts, Options};
 use eksup_model::kinds::helm::Release;
-use eksup_model::kinds::kube::{CONTROLLER_NAMESPACE, INGRESS_CLASS, Object, WEBHOOK_SECRET};
+use eksup_model::kinds::kube::{
+    CONTROLLER_NAMESPACE, INGRESS_CLASS, Object, WEBHOOK_SECRET, auto_mode,
+};
 use k8s_openapi::Resource;
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use k8s_openapi::api::core::v1::{Namespace, Node};
@@ -94,14 +96,25 @@ impl Kube {
             .iter()
             .map(|namespace| namespace.name().to_owned())
             .collect();
+        found.gated_namespaces = (namespaces.iter())
+            .filter(|namespace| namespace.label(auto_mode::GATE_LABEL) == Some("enabled"))
+            .map(|namespace| namespace.name().to_owned())
+            .collect();
         found.foreign_ingresses = ingresses;
         found.autoscaled = autoscalers
             .iter()
             .filter_map(Object::scale_target)
             .collect();
         if self.is_preview {
-            let class = || self.api.object::<IngressClass>("", INGRESS_CLASS);
-            found.host_has_controller = self.pace.retry(class).await?.is_some();
+            let list = || self.api.objects::<IngressClass>(Query::default());
+            for class in self.pace.retry(list).await? {
+                if class.manifest["spec"]["controller"] == auto_mode::INGRESS_CONTROLLER {
+                    let group = auto_mode::group_of_class(class.name());
+                    found.host_auto_mode_groups.extend(group.map(str::to_owned));
+                } else {
+                    found.host_has_controller |= class.name() == INGRESS_CLASS;
+                }
+            }
         }
         if self.is_preview && config.workloads().any(|one| one.app.node_group.is_some()) {
             let (nodes, pools) = tokio::try_join!(

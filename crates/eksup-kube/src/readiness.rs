@@ -1,7 +1,7 @@
 //! Whether an object serves, by its own status alone.
 
 use eksup_engine::Status;
-use eksup_model::kinds::kube::{INGRESS_CLASS, Object};
+use eksup_model::kinds::kube::Object;
 use eksup_model::scheduling::PodExt;
 use k8s_openapi::api::apps::v1::{
     DaemonSetSpec, DaemonSetStatus, DeploymentSpec, DeploymentStatus, StatefulSetSpec,
@@ -9,7 +9,6 @@ use k8s_openapi::api::apps::v1::{
 };
 use k8s_openapi::api::batch::v1::{JobSpec, JobStatus};
 use k8s_openapi::api::core::v1::{LoadBalancerIngress, Pod, ServiceStatus};
-use k8s_openapi::api::networking::v1::IngressSpec;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionStatus;
 
 /// The condition of this type, if it is in this state. Each kind has its own struct for them.
@@ -67,9 +66,8 @@ pub(crate) fn of(object: &Object) -> Status {
             unless(is_served, "the type to be served")
         }
         "ingress" => {
-            let class = object.spec::<IngressSpec>().ingress_class_name;
             // Another controller need not report an address at all.
-            let is_anothers = class.as_deref() != Some(INGRESS_CLASS);
+            let is_anothers = !object.has_alb_class();
             unless(
                 is_anothers || load_balancer(object).is_some(),
                 "a load balancer",
@@ -78,6 +76,7 @@ pub(crate) fn of(object: &Object) -> Status {
         "service" if object.has_load_balancer() => {
             unless(load_balancer(object).is_some(), "a load balancer")
         }
+        _ if object.is_auto_mode_compute() => object.unready_reason(),
         _ => None,
     };
     waiting_on.map_or(Status::Ready, Status::Settling)

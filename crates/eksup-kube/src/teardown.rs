@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use eksup_engine::{Fault, Kind, Result, Step};
 use eksup_model::kinds::kube::{
-    ALB_ANNOTATION, CONTROLLER, CONTROLLER_NAMESPACE, Json, Object, ResourceType, marks,
+    ALB_ANNOTATION, CONTROLLER, CONTROLLER_NAMESPACE, Json, Object, ResourceType, auto_mode, marks,
 };
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::Deployment;
@@ -69,6 +69,7 @@ impl Kube {
             ResourceType::new("gateway.networking.k8s.io/v1", "Gateway"),
             types::node_pool(),
             ResourceType::new("karpenter.k8s.aws/v1", "EC2NodeClass"),
+            auto_mode::node_class_type(),
         ];
         let lists = try_join_all(
             makers
@@ -79,7 +80,8 @@ impl Kube {
         let objects = lists
             .into_iter()
             .flatten()
-            .filter(|object| !object.is("service") || object.has_load_balancer());
+            .filter(|object| !object.is("service") || object.has_load_balancer())
+            .filter(|object| !object.is_built_in_compute());
         // The driver would also delete a volume that came from elsewhere. Its own bear their claim's uid.
         let claims = volumes.into_iter().filter_map(|(volume, claim)| {
             claim.filter(|claim| volume.name_any().ends_with(claim.uid().unwrap_or_default()))
@@ -201,6 +203,8 @@ impl Kube {
         }
         if is_swept
             && object.is("persistentvolumeclaim")
+            && object.annotation("volume.kubernetes.io/storage-provisioner")
+                != Some(auto_mode::STORAGE_DRIVER)
             && self.api.objects::<Node>(Query::default()).await?.is_empty()
         {
             return Err(Fault::fatal(

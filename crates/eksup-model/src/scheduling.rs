@@ -21,5 +21,6 @@ pub use demand::{Demand, Shortfall};
 pub use forecast::{Forecast, NodeChanges};
 pub use kubelets::OldKubelet;
 pub use node::Taint;
+pub(crate) use pod::requested_by;
 pub use shape::{Machine, NodeShape};
 pub use status::{NodeExt, PodExt};

@@ -48,16 +48,25 @@ pub static TARGET_GROUPS: Stage = stage("target groups", &[&LOAD_BALANCERS]);
 pub static CERTIFICATES: Stage = stage("certificates", &[&LOAD_BALANCERS]);
 /// Launch templates, placement groups, instance profiles and queues.
 pub static COMPUTE_INPUTS: Stage = stage("compute inputs", &[&INSTANCES]);
+/// The add-ons that a group's pods need for as long as they run.
+pub static NODE_ADD_ONS: Stage = stage("node add-ons", &[&COMPUTE]);
+/// Its controllers serve until their objects have gone.
+pub static AUTO_MODE: Stage = stage("auto mode", &[&ADD_ONS, &NODE_ADD_ONS]);
 /// Access entries, identity providers and pod identity associations.
-pub static ACCESS: Stage = stage("access", &[&ADD_ONS, &INSTANCES]);
+pub static ACCESS: Stage = stage("access", &[&AUTO_MODE, &INSTANCES]);
 pub static CLUSTER: Stage = stage("cluster", &[&ACCESS]);
 /// Classic load balancers and GuardDuty's endpoint, which can come back until the cluster is gone.
 pub static CLUSTER_PRODUCTS: Stage = stage("cluster products", &[&CLUSTER]);
 pub static VOLUMES: Stage = stage("volumes", &[&CLUSTER]);
+/// The instance profiles that EKS made for Auto Mode's nodes, which hold their role.
+pub static CLUSTER_PROFILES: Stage = stage("cluster profiles", &[&CLUSTER]);
 /// After the nodes, whose last traffic they record.
 pub static FLOW_LOGS: Stage = stage("flow logs", &[&INSTANCES]);
 /// Roles, OIDC providers and keys.
-pub static IDENTITIES: Stage = stage("identities", &[&CLUSTER, &COMPUTE_INPUTS, &FLOW_LOGS]);
+pub static IDENTITIES: Stage = stage(
+    "identities",
+    &[&CLUSTER_PROFILES, &COMPUTE_INPUTS, &FLOW_LOGS],
+);
 
 /// NAT gateways, VPC endpoints and routes: the nodes' route to the internet and to AWS.
 pub static EGRESS: Stage = stage("egress", &[&INSTANCES]);

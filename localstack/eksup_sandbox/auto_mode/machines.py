@@ -71,7 +71,7 @@ def launch(cluster: Cluster, offer: Offer, node_class: Object, resolved: Resolve
         "SecurityGroupIds": resolved.group_ids,
         "IamInstanceProfile": {"Name": resolved.profile},
         "BlockDeviceMappings": [
-            {"DeviceName": device, "Ebs": {"VolumeSize": round(size)}}
+            {"DeviceName": device, "Ebs": {"VolumeSize": round(size), "DeleteOnTermination": True}}
             for device, size in sizes.items()
         ],
         "TagSpecifications": [

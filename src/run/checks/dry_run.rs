@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eksup_engine::{Action, Address, Change, Fault, Kind, Plan, Planned};
-use eksup_model::kinds::eks::Addon;
-use eksup_model::kinds::kube::{Json, Object, ResourceType};
+use eksup_model::kinds::eks::{Addon, AutoMode};
+use eksup_model::kinds::kube::{Json, Object, ResourceType, auto_mode};
 use eksup_model::stack::Finding;
 use futures::future::join_all;
 
@@ -143,6 +143,11 @@ fn arrival(plan: &Plan, resource_type: &ResourceType, is_upgrade: bool) -> Arriv
         }
         None if resource_type.is_native() && is_upgrade => Arrival::Possible,
         None if resource_type.is_native() => Arrival::Never,
+        None if auto_mode::defines(resource_type)
+            && plan.wanted::<AutoMode>().any(|one| one.action.is_some()) =>
+        {
+            Arrival::Planned
+        }
         None if is_redefined(&plan.changes, resource_type) => Arrival::Planned,
         None if plan.changes.iter().any(may_register) => Arrival::Possible,
         None => Arrival::Never,

@@ -12,7 +12,7 @@ use crate::run::planning::Planning;
 use crate::run::session::Session;
 
 pub async fn check(session: &Session, config: &Config, planning: &mut Planning) -> Result<()> {
-    let has_controller = config.load_balancer_controller.enabled;
+    let has_controller = config.load_balancer_controller.enabled || config.auto_mode.is_some();
     let objects = planning.transitions(|_| true);
     for (address, hazard) in serving::hazards(&objects, &planning.facts, has_controller) {
         if let Some(change) = planning.plan.change_mut(&address) {

@@ -53,7 +53,7 @@ impl Probe<Room> for Prober {
             );
             // Not `Unhealthy`: everything still serves, so there is no cause to look for.
             return Err(Fault::new(Class::Fatal, message).with_hint(format!(
-                "{}; then run `eksup up` again. If an autoscaler or Karpenter is to add the nodes, \
+                "{}; then run `eksup up` again. If an autoscaler, Karpenter or Auto Mode is to add the nodes, \
                  first move the pods with `kubectl drain`",
                 reason.hint
             )));

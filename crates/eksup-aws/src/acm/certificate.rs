@@ -6,8 +6,8 @@ use eksup_engine::{
     Fault, FieldChange, Live, Pass, Provider, Purpose, Removal, Result, Status, Step,
 };
 use eksup_model::dns::names;
+use eksup_model::facts::ownership::is_load_balancer_for;
 use eksup_model::kinds::dns::{Certificate, Validation};
-use eksup_model::kinds::kube::LoadBalancer;
 use eksup_model::tags::TagEdits;
 use eksup_model::{Environment, Tags, tags};
 
@@ -210,8 +210,7 @@ impl Aws {
             (detail.in_use_by().iter().cloned()).partition(|arn| arn.starts_with(&own));
         let cluster = tags.get(Certificate::HOST_TAG).unwrap_or(&self.env.name);
         let balancers = self.elb_tags(&balancers).await?.into_iter();
-        let foreign =
-            balancers.filter(|(_, tags)| tags.get(LoadBalancer::CLUSTER_TAG) != Some(cluster));
+        let foreign = balancers.filter(|(_, tags)| !is_load_balancer_for(cluster, tags));
         others.extend(foreign.map(|(arn, _)| arn));
         Ok(others)
     }

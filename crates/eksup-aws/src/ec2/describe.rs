@@ -12,10 +12,11 @@ use crate::Account;
 use crate::error::OrFault;
 
 macro_rules! describers {
-    ($($name:ident: $operation:ident.$set_filters:ident -> $item:ty $(, by $convert:ident)?;)*) => {
+    ($($name:ident: $operation:ident.$set_filters:ident $(.$option:ident)? -> $item:ty $(, by $convert:ident)?;)*) => {
         impl Account {$(
             pub(crate) async fn $name(&self, filters: &[Filter]) -> Result<Vec<$item>> {
                 let request = self.ec2().$operation().$set_filters(Some(filters.to_vec()));
+                $(let request = request.$option(true);)?
                 // The SDK's futures are large, and many of these are awaited side by side.
                 let found = Box::pin(all!(request)).await?;
                 $(let found = found.iter().map(convert::$convert).collect();)?
@@ -25,20 +26,21 @@ macro_rules! describers {
     };
 }
 
+// By default, EC2 leaves out what a service such as Auto Mode manages, though that bills and pins subnets.
 describers! {
     egress_only_gateways: describe_egress_only_internet_gateways.set_filters -> sdk::EgressOnlyInternetGateway;
     flow_logs: describe_flow_logs.set_filter -> sdk::FlowLog;
-    interfaces: describe_network_interfaces.set_filters -> vpc::NetworkInterface, by interface;
+    interfaces: describe_network_interfaces.set_filters.include_managed_resources -> vpc::NetworkInterface, by interface;
     internet_gateways: describe_internet_gateways.set_filters -> sdk::InternetGateway;
-    launch_templates: describe_launch_templates.set_filters -> sdk::LaunchTemplate;
+    launch_templates: describe_launch_templates.set_filters.include_managed_resources -> sdk::LaunchTemplate;
     listed_endpoints: describe_vpc_endpoints.set_filters -> sdk::VpcEndpoint;
     listed_subnets: describe_subnets.set_filters -> sdk::Subnet;
     nat_gateways: describe_nat_gateways.set_filter -> vpc::NatGateway, by nat_gateway;
     network_acls: describe_network_acls.set_filters -> vpc::NetworkAcl, by network_acl;
-    reservations: describe_instances.set_filters -> sdk::Reservation;
+    reservations: describe_instances.set_filters.include_managed_resources -> sdk::Reservation;
     route_tables: describe_route_tables.set_filters -> vpc::RouteTable, by route_table;
     security_groups: describe_security_groups.set_filters -> vpc::SecurityGroup, by security_group;
-    volumes: describe_volumes.set_filters -> sdk::Volume;
+    volumes: describe_volumes.set_filters.include_managed_resources -> sdk::Volume;
     vpcs: describe_vpcs.set_filters -> vpc::Vpc, by vpc;
 }
 

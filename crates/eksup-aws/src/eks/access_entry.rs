@@ -196,7 +196,7 @@ impl Aws {
             return Ok(None);
         };
         let mut policies = BTreeMap::new();
-        if entry.r#type() == Some(AccessEntry::STANDARD) {
+        if let Some(AccessEntry::STANDARD | AccessEntry::AUTO_MODE_NODE) = entry.r#type() {
             let request = self
                 .eks()
                 .list_associated_access_policies()

@@ -16,7 +16,7 @@ use super::cluster_updates::{
     encryption, logging, public_access_cidrs, tier, upgrade_policy, zonal_shift,
 };
 use super::describe::unless_gone;
-use super::{IN_USE, key_arn_of, tag_map, tags_of};
+use super::{IN_USE, auto_mode, key_arn_of, tag_map, tags_of};
 use crate::Aws;
 use crate::error::OrFault;
 use crate::values::{returned, text};
@@ -57,7 +57,9 @@ impl Provider<Cluster> for Aws {
             .endpoint_public_access(wanted.public_access)
             .endpoint_private_access(wanted.private_access)
             .set_public_access_cidrs(public_access_cidrs(wanted));
+        let switches = Some(&wanted.auto_mode).filter(|own| own.is_enabled);
         let services = KubernetesNetworkConfigRequest::builder()
+            .set_elastic_load_balancing(switches.map(auto_mode::load_balancing))
             .ip_family(wanted.ip_family.as_str().into())
             .set_service_ipv4_cidr(wanted.service_cidr.clone());
         let access = CreateAccessConfigRequest::builder()
@@ -67,6 +69,7 @@ impl Provider<Cluster> for Aws {
         let mut tags = wanted.tags.clone();
         let creator = principal_key(self.caller(), &self.env.account);
         tags.insert(Cluster::CREATOR_TAG.to_owned(), creator);
+        tags.extend(switches.map(|_| auto_mode::mark()));
         let request = self
             .eks()
             .create_cluster()
@@ -75,6 +78,8 @@ impl Provider<Cluster> for Aws {
             .role_arn(&wanted.role_arn)
             .resources_vpc_config(network.build())
             .kubernetes_network_config(services.build())
+            .set_compute_config(switches.map(auto_mode::compute))
+            .set_storage_config(switches.map(auto_mode::storage))
             .access_config(access.build())
             .upgrade_policy(upgrade_policy(wanted))
             .set_logging((!wanted.log_types.is_empty()).then(|| logging(wanted)))
@@ -249,6 +254,7 @@ fn live(key: String, cluster: &sdk::Cluster) -> Live<Cluster> {
             tier: tier_of(cluster),
             key_arn: key_arn_of(cluster),
             primary_group_tags: eksup_model::Tags::new(),
+            auto_mode: auto_mode::auto_mode_of(cluster),
             force_upgrade: false,
             deadline: Cluster::delete_deadline(&tags),
             tags,

@@ -13,7 +13,7 @@ use crate::Aws;
 use crate::error::OrFault;
 
 /// How EKS words a change that an earlier attempt has made, or an input that it cannot see yet.
-const STALE_VIEW: &[&str] = &[
+pub(super) const STALE_VIEW: &[&str] = &[
     "already at the desired configuration",
     "No changes needed",
     "Unsupported authentication mode update",

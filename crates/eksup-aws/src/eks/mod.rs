@@ -1,5 +1,6 @@
 mod access_entry;
 mod addon;
+mod auto_mode;
 mod cluster;
 mod cluster_updates;
 mod describe;
@@ -12,6 +13,7 @@ mod pod_identity;
 mod tags;
 mod updates;
 
+pub(crate) use auto_mode::auto_mode_of;
 pub(crate) use cluster::tier_of;
 pub(crate) use describe::key_arn_of;
 pub(crate) use tags::{tag_map, tags_of};

@@ -8,8 +8,8 @@ use aws_sdk_elasticloadbalancingv2::types as sdk;
 use eksup_config::Scheme;
 use eksup_engine::{Pass, Result};
 use eksup_model::Tags;
+use eksup_model::facts::ownership::is_load_balancer_for;
 use eksup_model::facts::vpc::LoadBalancer;
-use eksup_model::kinds::kube;
 
 use super::GONE;
 use crate::Account;
@@ -51,11 +51,7 @@ impl Account {
         let is_application =
             |one: &sdk::LoadBalancer| one.r#type == Some(sdk::LoadBalancerTypeEnum::Application);
         let mut found = self.load_balancers(is_application).await?;
-        found.retain(|one| {
-            one.tags
-                .get(kube::LoadBalancer::CLUSTER_TAG)
-                .is_some_and(|own| own == cluster)
-        });
+        found.retain(|one| is_load_balancer_for(cluster, &one.tags));
         Ok(found)
     }
 

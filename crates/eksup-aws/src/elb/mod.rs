@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use aws_sdk_elasticloadbalancingv2::types as sdk;
 use eksup_engine::{Class, Inventory, Pass, Result};
 use eksup_model::kinds::helm::Release;
-use eksup_model::kinds::kube::{INGRESS_CLASS, Object};
+use eksup_model::kinds::kube::Object;
 use eksup_model::serving::{Balancer, Route};
 
 use crate::Aws;
@@ -36,7 +36,7 @@ impl Aws {
         for release in inventory.all::<Release>() {
             served.extend(release.spec.found.objects.values().cloned());
         }
-        served.retain(|one| one.manifest["spec"]["ingressClassName"] == INGRESS_CLASS);
+        served.retain(Object::has_alb_class);
         let names: BTreeSet<_> = (served.iter())
             .map(|one| one.output().load_balancer)
             .filter(|name| !name.is_empty())

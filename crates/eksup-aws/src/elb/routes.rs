@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use aws_sdk_elasticloadbalancingv2::types::{self as sdk, ActionTypeEnum, LoadBalancerStateEnum};
 use eksup_engine::{Class, Result};
 use eksup_model::diagnosis::observations::Target;
-use eksup_model::kinds::kube::LoadBalancer;
+use eksup_model::facts::ownership::ingress_marks;
 use eksup_model::serving::{Action, Balancer, BalancerState, Listener, Route, Rule, TargetGroup};
 
 use crate::Aws;
@@ -59,11 +59,14 @@ impl Aws {
             .cloned()
             .collect();
         let tagged = self.elb_tags(&Vec::from_iter(arns)).await?.into_iter();
-        let groups = tagged.map(|(arn, mut tags)| TargetGroup {
-            arn,
-            group: tags.remove(LoadBalancer::GROUP_TAG).unwrap_or_default(),
-            resource: tags.remove(LoadBalancer::RESOURCE_TAG).unwrap_or_default(),
-            targets: Vec::new(),
+        let groups = tagged.map(|(arn, tags)| {
+            let (group, resource) = ingress_marks(&tags);
+            TargetGroup {
+                arn,
+                group: group.cloned().unwrap_or_default(),
+                resource: resource.cloned().unwrap_or_default(),
+                targets: Vec::new(),
+            }
         });
         let reads = groups
             .filter(|group| routes.iter().any(|route| route.owns(group)))

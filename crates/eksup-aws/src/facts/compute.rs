@@ -105,6 +105,8 @@ async fn types_and_images(query: &Query<'_>, cluster: &ClusterFacts) -> Result<C
 
 fn pool_types(query: &Query<'_>) -> Vec<String> {
     let pools = (query.config.karpenter.iter()).flat_map(|own| own.node_pools.values());
+    let pools =
+        pools.chain((query.config.auto_mode.iter()).flat_map(|own| own.node_pools.values()));
     pools.flat_map(|pool| pool.instance_types.clone()).collect()
 }
 

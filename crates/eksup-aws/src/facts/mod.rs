@@ -1,6 +1,7 @@
 //! Asking AWS what the graph needs to know. Whatever the inventory already says is not asked again.
 
 mod addons;
+mod auto_mode;
 mod cluster;
 mod compute;
 mod dns;
@@ -38,7 +39,8 @@ impl Query<'_> {
                 ..Facts::default()
             });
         }
-        let (network, cluster) = tokio::try_join!(
+        let (auto_mode, network, cluster) = tokio::try_join!(
+            pace.retry(|| Box::pin(auto_mode::gather(self))),
             pace.retry(|| network::gather(self)),
             pace.retry(|| cluster::gather(self))
         )?;
@@ -47,6 +49,7 @@ impl Query<'_> {
             network,
             cluster,
             compute,
+            auto_mode,
             ..Facts::default()
         })
     }

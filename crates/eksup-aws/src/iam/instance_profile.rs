@@ -120,6 +120,19 @@ impl Aws {
         Ok(())
     }
 
+    /// Deletes one that the cluster made, whatever role it holds.
+    pub(crate) async fn sweep_profile(&self, name: &str) -> Result<()> {
+        let profile = self.instance_profile(name).await?;
+        for role in profile.map(|profile| profile.roles).unwrap_or_default() {
+            self.empty_profile(name, &role.role_name).await?;
+        }
+        let request = self.iam().delete_instance_profile();
+        let sent = request.instance_profile_name(name).send().await;
+        sent.lagging_on(&["DeleteConflict"])
+            .none_on(NOT_FOUND)
+            .map(drop)
+    }
+
     async fn get_profile(&self, name: &str) -> Result<Option<InstanceProfile>> {
         let found = self.instance_profile(name).await?;
         Ok(found.map(|profile| InstanceProfile {

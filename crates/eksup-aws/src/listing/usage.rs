@@ -6,6 +6,7 @@ use aws_sdk_eks::types::VersionStatus;
 use eksup_engine::Result;
 use eksup_model::Tags;
 use eksup_model::cost::{Meter, Usage};
+use eksup_model::facts::auto_mode;
 use eksup_model::facts::ownership::{CLUSTER_TAG_PREFIX, VOLUME_CLUSTER_TAG, billed_cluster};
 use eksup_model::tags::ENVIRONMENT;
 
@@ -99,6 +100,9 @@ impl Account {
         let mut billed = Vec::new();
         for instance in instances {
             let (kind, is_spot) = (instance.instance_type, instance.is_spot);
+            if instance.tags.contains_key(auto_mode::POOL_TAG) {
+                billed.push((instance.tags.clone(), Meter::AutoModeFee(kind.clone()), 1));
+            }
             let meter = if instance.is_windows {
                 Meter::WindowsInstance { kind, is_spot }
             } else {

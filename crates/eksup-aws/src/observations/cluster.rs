@@ -7,7 +7,7 @@ use eksup_model::diagnosis::observations::{Addon, Association, Cluster};
 
 use super::patiently;
 use crate::Aws;
-use crate::eks::key_arn_of;
+use crate::eks::{auto_mode_of, key_arn_of};
 use crate::fan_out::read_each;
 use crate::values::{text, word};
 
@@ -40,9 +40,7 @@ fn cluster(found: &sdk::Cluster, region: &str) -> Cluster {
     let family = found
         .kubernetes_network_config()
         .and_then(|config| config.ip_family());
-    let is_auto = found
-        .compute_config()
-        .is_some_and(|compute| compute.enabled() == Some(true));
+    let is_auto = auto_mode_of(found).is_enabled;
     let is_hybrid = found
         .remote_network_config()
         .is_some_and(|remote| !remote.remote_node_networks().is_empty());
@@ -65,6 +63,7 @@ fn cluster(found: &sdk::Cluster, region: &str) -> Cluster {
         reads_access_entries: *mode != AuthenticationMode::ConfigMap,
         reads_aws_auth: *mode != AuthenticationMode::Api,
         is_ipv6: family == Some(&IpFamily::Ipv6),
+        auto_mode_role: found.role_arn.clone().filter(|_| is_auto),
         has_other_compute: is_auto || is_hybrid,
         oidc_issuer: issuer.map(|issuer| issuer.trim_start_matches("https://").to_owned()),
         key_trouble: None,

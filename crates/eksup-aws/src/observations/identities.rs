@@ -26,7 +26,9 @@ impl Aws {
         kubernetes: &Kubernetes,
     ) -> Identities {
         let mut node_roles = infrastructure.node_roles();
+        node_roles.extend(kubernetes.auto_mode_roles());
         let mut roles = &node_roles | &infrastructure.pod_roles(kubernetes);
+        roles.extend(cluster.auto_mode_role.clone());
         roles.retain(|arn| {
             arn.split(':')
                 .nth(4)
@@ -118,7 +120,15 @@ fn statements(document: &str) -> Result<Vec<Value>> {
 }
 
 async fn access_entry(aws: &Aws, cluster: &str, role: &str) -> Result<Option<AccessEntry>> {
-    let found = aws.access_entry(cluster, role).await?;
+    // A NodeClass gives only its role's name, and an entry goes by the ARN with its path.
+    let arn = match role.starts_with("arn:") {
+        true => Some(role.to_owned()),
+        false => aws.get_role(role).await?.map(|found| found.arn),
+    };
+    let Some(arn) = arn else {
+        return Ok(None);
+    };
+    let found = aws.access_entry(cluster, &arn).await?;
     Ok(found.map(|entry| AccessEntry {
         kind: text(entry.r#type()),
         created_at: (entry.created_at().and_then(to_the_second)).unwrap_or_default(),

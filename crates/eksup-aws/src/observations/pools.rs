@@ -6,6 +6,7 @@ use aws_sdk_autoscaling::types::{self as scaling, AutoScalingGroup};
 use aws_sdk_eks::types::{AmiTypes, FargateProfile, Nodegroup};
 use eksup_engine::Result;
 use eksup_model::diagnosis::observations::{Cluster, Launch, Pool, PoolKind, Reading, Scaling};
+use eksup_model::facts::auto_mode;
 use eksup_model::facts::ownership::{
     NODE_GROUP_TAG, NODE_POOL_TAG, SCALING_GROUP_TAG, cluster_tag,
 };
@@ -19,8 +20,6 @@ use crate::autoscaling::{has_failed, in_service, subnets_of, tags_of};
 use crate::ec2::filter;
 use crate::fan_out::read_each;
 use crate::values::{text, word};
-
-const AUTO_MODE_TAG: &str = "eks:kubernetes-node-pool-name";
 
 struct Reader<'a> {
     aws: &'a Aws,
@@ -133,7 +132,7 @@ impl Reader<'_> {
             let tags = &found.tags;
             if tags.contains_key(&self.tag)
                 && !tags.contains_key(SCALING_GROUP_TAG)
-                && !tags.contains_key(AUTO_MODE_TAG)
+                && !tags.contains_key(auto_mode::POOL_TAG)
             {
                 let name = tags
                     .get(NODE_POOL_TAG)

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use eksup_engine::{Removal, Result, Step};
+use eksup_model::facts::auto_mode;
 use eksup_model::facts::ownership::{NODE_POOL_TAG, cluster_tag};
 use eksup_model::kinds::swept::{Instance, InstanceProfile, LaunchTemplate, Swept};
 
@@ -21,7 +22,11 @@ impl ScopedSweeper for Instances {
         let owned = filter(&format!("tag:{}", cluster_tag(&aws.cluster)), ["owned"]);
         let all = aws.instances(&[owned]).await?;
         let launched = all.iter().filter_map(|instance| {
-            let pool = instance.tags.get(NODE_POOL_TAG)?;
+            let is_auto_modes = instance.tags.contains_key(auto_mode::POOL_TAG);
+            let pool = instance
+                .tags
+                .get(NODE_POOL_TAG)
+                .filter(|_| !is_auto_modes)?;
             let (id, vpc_id) = (&instance.id, instance.vpc_id.as_deref());
             let is_leaving = instance.state == "shutting-down";
             let is_near = scope.covers(vpc_id) || (is_leaving && vpc_id.is_none());
@@ -92,14 +97,7 @@ impl ScopedSweeper for InstanceProfiles {
     }
 
     async fn delete(&self, aws: &Aws, name: &str, _step: &Step) -> Result<Removal> {
-        let profile = aws.instance_profile(name).await?;
-        for role in profile.map(|profile| profile.roles).unwrap_or_default() {
-            aws.empty_profile(name, &role.role_name).await?;
-        }
-        let request = aws.iam().delete_instance_profile();
-        let sent = request.instance_profile_name(name).send().await;
-        sent.lagging_on(&["DeleteConflict"])
-            .none_on(&["NoSuchEntity"])?;
+        aws.sweep_profile(name).await?;
         Ok(Removal::Gone)
     }
 }

@@ -1,6 +1,7 @@
 //! Removing what a cluster made by itself, whether or not the cluster is still there.
 
 mod age;
+mod auto_mode;
 mod balancers;
 mod karpenter;
 mod network;
@@ -70,6 +71,9 @@ pub(crate) fn register(aws: &Aws, registry: &mut Registry) {
     registry.sweep(Scoped(finder.clone(), karpenter::Instances));
     registry.sweep(Scoped(finder.clone(), karpenter::LaunchTemplates));
     registry.sweep(Scoped(finder.clone(), karpenter::InstanceProfiles));
+    registry.sweep(Scoped(finder.clone(), auto_mode::Instances));
+    registry.sweep(Scoped(finder.clone(), auto_mode::LaunchTemplates));
+    registry.sweep(Scoped(finder.clone(), auto_mode::InstanceProfiles));
     registry.sweep(Scoped(finder.clone(), network::Interfaces));
     registry.sweep(Scoped(finder.clone(), network::Groups));
     registry.sweep(Scoped(finder, network::GuardDutyEndpoints));

@@ -86,8 +86,16 @@ impl Aws {
         // Which of the two tags a volume has depends on how the driver was installed.
         let named = [filter(&format!("tag:{VOLUME_CLUSTER_TAG}"), [cluster])];
         let owned = [filter(&format!("tag:{}", cluster_tag(cluster)), ["owned"])];
-        let (named, owned) = tokio::try_join!(self.volumes(&named), self.volumes(&owned))?;
-        let all = named.into_iter().chain(owned).filter(outlives_nodes);
+        let (named, owned, of_auto_mode) = tokio::try_join!(
+            self.volumes(&named),
+            self.volumes(&owned),
+            self.auto_mode_volumes()
+        )?;
+        let all = named
+            .into_iter()
+            .chain(owned)
+            .chain(of_auto_mode)
+            .filter(outlives_nodes);
         Ok(all.map(|one| (text(one.volume_id()), one)).collect())
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! The file's rules judge a group's apps by this, and the plan all of a group's Ingresses.
 
+mod auto_mode;
 mod settings;
 mod syntax;
 
 use std::collections::BTreeMap;
 
+pub use auto_mode::unsupported_by_auto_mode;
 pub use settings::{Effect, Setting, is_shared};
 pub(crate) use syntax::expected;
 

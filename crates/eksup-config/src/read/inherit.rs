@@ -35,7 +35,8 @@ pub(crate) const TEMPLATE_KEYS: &[&str] = &[
 
 pub(super) fn node_defaults(root: &mut Node, problems: &mut Vec<Problem>) {
     let has = |key| root.get(key).is_some_and(|node| !node.entries().is_empty());
-    let needs_group = !has("nodeGroups") && !has("fargateProfiles");
+    let has_auto_mode = (root.get("autoMode")).is_some_and(|node| node.boolean() != Some(false));
+    let needs_group = !has("nodeGroups") && !has("fargateProfiles") && !has_auto_mode;
     if root.get("host").is_some() {
         return;
     }

@@ -22,7 +22,8 @@ const SERVICE_ACCOUNTS: [(&str, &str); 3] = [
 
 pub(super) fn resolve(config: &mut Config, report: &Report) {
     let add = |config: &mut Config, name: &str| {
-        if report.switch(&format!("addons.{name}")) != Some(false) {
+        let is_needed = name == "metrics-server" || config.needs_node_addon(name);
+        if is_needed && report.switch(&format!("addons.{name}")) != Some(false) {
             config.addons.entry(name.to_owned()).or_default();
         }
     };

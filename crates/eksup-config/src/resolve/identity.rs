@@ -36,6 +36,10 @@ macro_rules! every_role {
         {
             roles.push(("network.flowLogs.role".to_owned(), $($borrow)+ logs.role));
         }
+        if let Some(own) = $($borrow)+ $config.auto_mode {
+            roles.push(("autoMode.nodeRole".to_owned(), $($borrow)+ own.node_role));
+            roles.push(("autoMode.builtInRole".to_owned(), $($borrow)+ own.built_in_role));
+        }
         if let Some(karpenter) = $($borrow)+ $config.karpenter {
             roles.push(("karpenter.role".to_owned(), $($borrow)+ karpenter.role));
             roles.push(("karpenter.nodeRole".to_owned(), $($borrow)+ karpenter.node_role));

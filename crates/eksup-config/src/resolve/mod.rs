@@ -1,6 +1,7 @@
 //! Fills in the defaults that depend on other keys. They are frozen for each config version.
 
 mod addons;
+mod auto_mode;
 mod dns;
 mod identity;
 mod network;
@@ -30,6 +31,7 @@ pub(crate) fn resolve(config: &mut Config, report: &mut Report) {
     }
     dedup(&mut config.cluster.logs.types);
     dedup(&mut config.cluster.endpoint.public_access_cidrs);
+    auto_mode::resolve(config, report);
     nodes::resolve(config, report);
     identity::accounts(config, report);
     addons::resolve(config, report);

@@ -75,7 +75,7 @@ pub(super) fn resolve(config: &mut Config, report: &Report) {
 /// The services that nodes and the cluster's own pods call.
 pub(crate) fn required_endpoints(config: &Config) -> Vec<&'static str> {
     let mut services = vec!["ec2", "ecr.api", "ecr.dkr", "s3", "sts"];
-    if config.addons.contains_key(POD_IDENTITY_AGENT) {
+    if config.addons.contains_key(POD_IDENTITY_AGENT) || config.auto_mode.is_some() {
         services.push("eks-auth");
     }
     if config.load_balancer_controller.enabled {

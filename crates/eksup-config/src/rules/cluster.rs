@@ -112,7 +112,7 @@ fn addons(config: &Config, report: &mut Report) {
     let ec2 = config.has_ec2_nodes();
     for name in CORE_ADDONS
         .into_iter()
-        .filter(|name| ec2 || *name == "coredns")
+        .filter(|name| (ec2 || *name == "coredns") && config.needs_node_addon(name))
     {
         let path = format!("addons.{name}");
         match config.addons.get(name) {
@@ -135,6 +135,7 @@ fn addons(config: &Config, report: &mut Report) {
     if config
         .identities()
         .any(|identity| identity == Identity::PodIdentity)
+        && config.needs_node_addon(POD_IDENTITY_AGENT)
         && report.switch(&agent) == Some(false)
     {
         report.error(

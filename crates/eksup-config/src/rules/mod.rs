@@ -3,6 +3,7 @@
 
 mod access;
 mod apps;
+mod auto_mode;
 mod auto_scaling;
 mod cluster;
 mod dns;
@@ -49,6 +50,7 @@ pub(crate) fn check(config: &Config, report: &mut Report) {
     iam::check(config, report);
     access::check(config, report);
     nodes::check(config, report);
+    auto_mode::check(config, report);
     pods::check(config, report);
     windows::check(config, report);
     flow_logs::check(config, report);

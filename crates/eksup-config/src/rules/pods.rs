@@ -15,7 +15,10 @@ fn tolerated(taints: &Map<Taint>, critical: bool) -> bool {
 }
 
 pub(super) fn check(config: &Config, report: &mut Report) {
-    if report.is_unreadable("nodeGroups") || report.is_unreadable("fargateProfiles") {
+    if ["nodeGroups", "fargateProfiles", "autoMode"]
+        .iter()
+        .any(|key| report.is_unreadable(key))
+    {
         return;
     }
     let on_group = |critical| {
@@ -28,7 +31,14 @@ pub(super) fn check(config: &Config, report: &mut Report) {
         .karpenter
         .iter()
         .flat_map(|karpenter| karpenter.node_pools.values());
-    let on_ec2 = on_group(false) || pools.any(|pool| tolerated(&pool.taints, false));
+    let on_auto_mode = config.auto_mode.as_ref().is_some_and(|own| {
+        // Manifests and charts may bring pools of their own.
+        own.has_pool("general-purpose")
+            || (own.node_pools.values()).any(|pool| tolerated(&pool.taints, false))
+            || !(config.manifests.is_empty() && config.charts.is_empty())
+    });
+    let on_ec2 =
+        on_auto_mode || on_group(false) || pools.any(|pool| tolerated(&pool.taints, false));
     let compute = if config.node_groups.is_empty() {
         "fargateProfiles"
     } else {
@@ -42,7 +52,13 @@ pub(super) fn check(config: &Config, report: &mut Report) {
     };
 
     // Karpenter needs DNS, so neither of the two can wait for its nodes.
-    if !on_group(true) && !runs_on_fargate(config, "kube-system", COREDNS_LABELS) {
+    let auto_mode_hosts_dns = config.auto_mode.as_ref().is_some_and(|own| {
+        on_auto_mode || own.has_pool("system") || !config.addons.contains_key("coredns")
+    });
+    if !on_group(true)
+        && !auto_mode_hosts_dns
+        && !runs_on_fargate(config, "kube-system", COREDNS_LABELS)
+    {
         homeless(compute, "CoreDNS", "kube-system");
     }
     let on_fargate =

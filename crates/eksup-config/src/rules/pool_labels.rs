@@ -30,6 +30,16 @@ pub(super) fn check(path: &str, pool: &NodePool, knows_domains: bool, report: &m
         let message = format!("a NodePool has at most {MOST_LABELS} labels");
         report.error(&at, message, "remove some");
     }
+    for (at, key) in keys(path, pool) {
+        if let Some(message) = refusal(key, knows_domains) {
+            report.error(&at, message, "use a plain key, or your own domain");
+        }
+    }
+}
+
+/// Each label that the pool sets or requires, with its path.
+pub(super) fn keys<'a>(path: &str, pool: &'a NodePool) -> Vec<(String, &'a str)> {
+    let at = format!("{path}.labels");
     let mut keys: Vec<_> = (pool
         .labels
         .keys()
@@ -51,11 +61,7 @@ pub(super) fn check(path: &str, pool: &NodePool, knows_domains: bool, report: &m
                 }),
         );
     }
-    for (at, key) in keys {
-        if let Some(message) = refusal(key, knows_domains) {
-            report.error(&at, message, "use a plain key, or your own domain");
-        }
-    }
+    keys
 }
 
 fn refusal(key: &str, knows_domains: bool) -> Option<String> {

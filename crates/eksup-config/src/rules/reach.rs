@@ -2,7 +2,7 @@
 
 use crate::report::Report;
 use crate::resolve::required_endpoints;
-use crate::{Config, Nat, NodeSubnets};
+use crate::{Config, Nat, NodeSubnets, SubnetTier};
 
 pub(super) fn check(config: &Config, report: &mut Report) {
     endpoint(config, report);
@@ -10,7 +10,8 @@ pub(super) fn check(config: &Config, report: &mut Report) {
     let private_nodes = config
         .node_groups
         .values()
-        .any(|group| group.subnets.contains(&NodeSubnets::Private));
+        .any(|group| group.subnets.contains(&NodeSubnets::Private))
+        || config.has_auto_mode_nodes_in(SubnetTier::Private);
     // Pods in subnets of their own still leave through their node's address.
     let private_compute =
         private_nodes || !config.fargate_profiles.is_empty() || config.karpenter.is_some();

@@ -7,7 +7,7 @@ use crate::{Config, Map};
 
 /// AWS allows 50. The rest are for ownership, discovery, EKS and the controllers.
 const MAX_TAGS: usize = 35;
-const RESERVED: [&str; 7] = [
+const RESERVED: [&str; 9] = [
     "aws:",
     "eksup:",
     "eks:",
@@ -15,6 +15,8 @@ const RESERVED: [&str; 7] = [
     "kubernetes.io/role/",
     "elbv2.k8s.aws/",
     "ingress.k8s.aws/",
+    "ingress.eks.amazonaws.com/",
+    "service.eks.amazonaws.com/",
 ];
 
 pub(super) fn check(config: &Config, report: &mut Report) {

@@ -140,7 +140,10 @@ fn node_group(config: &Config, workload: &Workload<'_>, report: &mut Report) {
     else {
         return;
     };
-    if report.is_unreadable("nodeGroups") || report.is_unreadable("karpenter") {
+    if ["nodeGroups", "karpenter", "autoMode"]
+        .iter()
+        .any(|key| report.is_unreadable(key))
+    {
         return;
     }
     let pools = || {
@@ -148,10 +151,16 @@ fn node_group(config: &Config, workload: &Workload<'_>, report: &mut Report) {
             .karpenter
             .iter()
             .flat_map(|own| own.node_pools.keys())
+            .chain(
+                config
+                    .auto_mode
+                    .iter()
+                    .flat_map(|own| own.node_pools.keys()),
+            )
     };
     match (
         config.node_groups.get(name),
-        pools().any(|pool| pool == name),
+        pools().any(|pool| pool == name) || config.auto_mode.iter().any(|own| own.has_pool(name)),
     ) {
         (None, true) => {}
         (Some(_), true) => {
@@ -171,7 +180,8 @@ fn node_group(config: &Config, workload: &Workload<'_>, report: &mut Report) {
         (None, false) => {
             let known = config.node_groups.keys().chain(pools());
             let hint = did_you_mean(name, known.map(String::as_str));
-            let any = "use a key of `nodeGroups`, or of `karpenter.nodePools`";
+            let any =
+                "use a key of `nodeGroups`, or of the `nodePools` of `karpenter` or `autoMode`";
             let message = format!("there is no node group `{name}`");
             report.error(&at, message, hint.unwrap_or_else(|| any.to_owned()));
         }

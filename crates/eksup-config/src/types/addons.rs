@@ -40,7 +40,7 @@ section! {
     /// The AWS Load Balancer Controller. It assumes its role through IRSA.
     #[schemars(extend("x-bool" = "enabled"))]
     pub struct LoadBalancerController {
-        /// Install it.
+        /// Install it. With `autoMode`, it is installed only if this section is given.
         pub enabled: bool = true,
         /// Its image. A cluster without NAT needs a copy in private ECR.
         #[schemars(extend("x-format" = Format::Image))]

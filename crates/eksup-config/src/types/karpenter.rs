@@ -32,7 +32,7 @@ section! {
         pub node_classes: Map<NodeClass>,
     }
 
-    /// A Karpenter NodePool.
+    /// A NodePool, of Karpenter or of Auto Mode.
     pub struct NodePool {
         /// A key of `nodeClasses`.
         pub node_class: String = "default".into(),
@@ -42,7 +42,7 @@ section! {
         /// Processor architectures.
         #[schemars(length(min = 1))]
         pub architectures: Vec<PoolArchitecture> = vec![PoolArchitecture::Amd64],
-        /// Instance types. Default: any.
+        /// Instance types. Default: any, or under Auto Mode the C, M and R families from generation 5.
         #[schemars(extend("x-format" = Format::InstanceType))]
         pub instance_types: Vec<String>,
         /// Kubernetes labels for the nodes.

@@ -7,6 +7,7 @@ mod access;
 mod addons;
 mod ami;
 mod apps;
+mod auto_mode;
 mod auto_scaling;
 mod cluster;
 mod dns;
@@ -33,6 +34,7 @@ pub use access::*;
 pub use addons::*;
 pub use ami::*;
 pub use apps::*;
+pub use auto_mode::*;
 pub use auto_scaling::*;
 pub use cluster::*;
 pub use dns::*;
@@ -105,11 +107,14 @@ section! {
         /// leaves out one that the cluster can do without.
         #[schemars(extend("x-keys" = Format::Addon))]
         pub addons: Map<Addon>,
+        /// EKS Auto Mode: AWS runs the nodes, the load balancing and the block storage. The cluster
+        /// then has no default node group, load balancer controller or core add-ons.
+        pub auto_mode: Option<AutoMode>,
         /// Settings that every node group inherits. Maps are merged; other values are replaced.
         #[serde(skip_serializing)]
         #[schemars(with = "NodeGroup")]
         pub node_defaults: Inherited,
-        /// Groups of EC2 nodes. With neither these nor Fargate profiles, there is one group, `main`.
+        /// Groups of EC2 nodes. Without these, Fargate profiles or Auto Mode, there is one group, `main`.
         #[schemars(extend("x-keys" = Format::Group))]
         pub node_groups: Map<NodeGroup>,
         /// Fargate profiles.
@@ -156,6 +161,9 @@ section! {
         /// The values that took text from a process variable, and so may be secrets.
         #[serde(skip)]
         pub sensitive: Vec<Sensitive>,
+        /// For a preview: the Ingress groups that Auto Mode serves on its host, once that has been read.
+        #[serde(skip)]
+        pub host_auto_mode_groups: std::collections::BTreeSet<String>,
         /// The objects of `manifests`, once they have been opened.
         #[serde(skip)]
         pub loaded_manifests: Option<Vec<LoadedManifest>>,
@@ -181,7 +189,7 @@ impl Config {
 
     /// Whether there can be EC2 nodes, as opposed to Fargate alone.
     pub fn has_ec2_nodes(&self) -> bool {
-        !self.node_groups.is_empty() || self.karpenter.is_some()
+        !self.node_groups.is_empty() || self.karpenter.is_some() || self.auto_mode.is_some()
     }
 
     /// Whether anything assumes a role through the cluster's IAM OIDC provider.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use eksup_engine::{Fault, Result};
 use eksup_model::diagnosis::observations::{AwsAuth, Kubernetes, MappedRole, Node, Reading};
-use eksup_model::kinds::kube::Json;
+use eksup_model::kinds::kube::{Json, Object, auto_mode};
 use eksup_model::scheduling::NodeExt;
 use k8s_openapi::api::core::v1 as k8s;
 use kube::ResourceExt;
@@ -35,13 +35,14 @@ impl Kube {
         if let Err(fault) = bounded(entry).await {
             return Kubernetes::unread(&fault);
         }
-        let (nodes, aws_auth, workloads, ingresses, ingress_classes, services) = tokio::join!(
+        let (nodes, aws_auth, workloads, ingresses, ingress_classes, services, auto_mode) = tokio::join!(
             self.reading(|| nodes(api)),
             self.reading(|| aws_auth(api)),
             self.reading(|| workloads::read(api)),
             self.reading(|| load_balancers::ingresses(api)),
             self.reading(|| load_balancers::classes(api)),
             self.reading(|| load_balancers::services(api)),
+            self.reading(|| auto_mode_compute(api)),
         );
         Kubernetes {
             nodes,
@@ -50,6 +51,7 @@ impl Kube {
             ingresses,
             ingress_classes,
             services,
+            auto_mode,
         }
     }
 
@@ -73,6 +75,18 @@ async fn bounded<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
         .map_err(late)?
 }
 
+async fn auto_mode_compute(api: &Api) -> Result<Vec<Object>> {
+    let mut all = api
+        .list(&auto_mode::node_class_type(), Query::default())
+        .await?;
+    all.extend(
+        api.list(&crate::types::node_pool(), Query::default())
+            .await?,
+    );
+    all.retain(Object::is_auto_mode_compute);
+    Ok(all)
+}
+
 async fn nodes(api: &Api) -> Result<Vec<Node>> {
     let node = |found: &k8s::Node| {
         let why = non_empty(found.readiness().and_then(|one| one.message.as_deref()));
@@ -82,6 +96,10 @@ async fn nodes(api: &Api) -> Result<Vec<Node>> {
             name: found.name_any(),
             instance: instance.starts_with("i-").then(|| instance.to_owned()),
             created_at: (found.creation_timestamp().map(|time| time.0)).unwrap_or_default(),
+            is_auto_mode: found
+                .labels()
+                .get(auto_mode::COMPUTE_TYPE_LABEL)
+                .is_some_and(|kind| kind == "auto"),
             problem: (!found.is_ready()).then_some(why),
         }
     };

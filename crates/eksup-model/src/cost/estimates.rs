@@ -52,6 +52,9 @@ const VOLUMES: [(&str, f64); 6] = [
     ("st1", 0.045),
 ];
 
+/// Of an instance's on-demand price.
+const AUTO_MODE_SHARE: f64 = 0.12;
+
 pub(super) fn hourly(meter: &Meter) -> Option<f64> {
     match meter {
         Meter::ControlPlane => Some(0.10),
@@ -66,6 +69,9 @@ pub(super) fn hourly(meter: &Meter) -> Option<f64> {
             Some(by_size(kind)? + larges(kind)? * WINDOWS_LICENCE)
         }
         Meter::Tier(tier) => look_up(&TIERS, tier),
+        Meter::AutoModeFee(kind) => {
+            Some(look_up(&TYPES, kind).or_else(|| by_size(kind))? * AUTO_MODE_SHARE)
+        }
         Meter::Volume(kind) => Some(look_up(&VOLUMES, kind)? / HOURS_A_MONTH),
         Meter::Unpriced(_) => None,
     }

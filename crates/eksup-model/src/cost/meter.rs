@@ -29,6 +29,8 @@ pub enum Meter {
         kind: String,
         is_spot: bool,
     },
+    /// What Auto Mode adds to an instance of this type, Spot or not.
+    AutoModeFee(String),
     /// A gibibyte of this type.
     Volume(String),
     /// Something whose price cannot be known beforehand.
@@ -85,6 +87,9 @@ impl Meter {
             },
             Self::Instance { kind, .. } => instance(kind, LINUX),
             Self::WindowsInstance { kind, .. } => instance(kind, WINDOWS),
+            Self::AutoModeFee(kind) => {
+                hourly("AmazonEKS", &format!("EKS-Auto:{kind}-management-hours"))
+            }
             Self::Volume(kind) => {
                 let billed_as = if kind == "io1" { "piops" } else { kind };
                 Product {
@@ -119,6 +124,7 @@ impl fmt::Display for Meter {
                 Self::Instance { kind, is_spot }.fmt(f)
             }
             Self::Tier(tier) => write!(f, "control plane's {tier}"),
+            Self::AutoModeFee(kind) => write!(f, "Auto Mode fee for {kind}"),
             Self::Volume(kind) => write!(f, "GiB of {kind}"),
             Self::Unpriced(what) => f.write_str(what),
         }

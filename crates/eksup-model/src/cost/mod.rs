@@ -1,5 +1,6 @@
 //! What an environment costs while it idles: what it uses, times a price for each thing.
 
+mod auto_mode;
 mod estimates;
 mod meter;
 mod planned;

@@ -12,7 +12,7 @@ use crate::kinds::compute::{
 };
 use crate::kinds::eks::Cluster;
 use crate::kinds::helm::Release;
-use crate::kinds::kube::{INGRESS_CLASS, LoadBalancer, Object};
+use crate::kinds::kube::{LoadBalancer, Object};
 use crate::kinds::network::{ElasticIp, EndpointAttachment, FlowLog, NatGateway, VpcEndpoint};
 
 /// What EKS gives a node whose launch template says nothing.
@@ -111,7 +111,8 @@ impl Side<'_> {
         self.add_load_balancers(&objects, &mut usage);
         let has_pools = objects
             .values()
-            .any(|object| object.is("nodepool.karpenter.sh"));
+            .any(|object| object.is("nodepool.karpenter.sh") && object.auto_mode_class().is_none());
+        super::auto_mode::add(self.planned, self.is_after, &objects, &mut usage);
         let has_fargate = !self.all::<FargateProfile>().is_empty();
         usage.add(
             Meter::Unpriced("Karpenter's nodes".to_owned()),
@@ -258,7 +259,7 @@ impl Side<'_> {
             if object.is("service") {
                 let scheme = &manifest["metadata"]["annotations"]["service.beta.kubernetes.io/aws-load-balancer-scheme"];
                 is_public.insert(key.clone(), *scheme == public.api());
-            } else if manifest["spec"]["ingressClassName"] == INGRESS_CLASS {
+            } else if object.has_alb_class() {
                 let group =
                     Some(object.alb_annotation("group.name")).filter(|group| !group.is_empty());
                 *is_public

@@ -38,11 +38,14 @@ fn permissions(pool: &Pool, role: &Role) -> Checked {
         role.require(link, PULLING, "AmazonEKSFargatePodExecutionRolePolicy")?;
     } else {
         role.require_trust(link, "ec2", &["sts:AssumeRole"])?;
-        role.require(
-            link,
-            &["ec2:DescribeInstances"],
-            "AmazonEKSWorkerNodePolicy",
-        )?;
+        let (action, policy) = match pool.kind {
+            PoolKind::AutoMode => (
+                "eks-auth:AssumeRoleForPodIdentity",
+                "AmazonEKSWorkerNodeMinimalPolicy",
+            ),
+            _ => ("ec2:DescribeInstances", "AmazonEKSWorkerNodePolicy"),
+        };
+        role.require(link, &[action], policy)?;
         role.require(link, PULLING, "AmazonEC2ContainerRegistryPullOnly")?;
     }
     Ok(format!(
@@ -55,12 +58,16 @@ fn admission(observed: &Observations, pool: &Pool, role: &Role) -> Checked {
     let (cluster, name) = (&observed.cluster, role.name());
     let kind = match pool.kind {
         PoolKind::Fargate => "FARGATE_LINUX",
+        PoolKind::AutoMode => "EC2",
         _ => "EC2_LINUX",
     };
-    let create = format!(
+    let mut create = format!(
         "aws eks create-access-entry --region {} --cluster-name {} --type {kind} --principal-arn {}",
         cluster.region, cluster.name, role.arn
     );
+    if pool.kind == PoolKind::AutoMode {
+        create += "`, and give the entry the access policy `AmazonEKSAutoNodePolicy";
+    }
     let entries = &observed.identities.access_entries;
     let entry = pool.role.get()?.as_ref().and_then(|arn| entries.get(arn));
     // An entry takes precedence over aws-auth, even one of the wrong type.
@@ -102,7 +109,8 @@ fn entry_fault(entry: &AccessEntry, pool: &Pool, role: &Role) -> Option<String> 
         PoolKind::Fargate => "FARGATE",
         _ => "EC2",
     };
-    if !entry.kind.starts_with(prefix) {
+    if !entry.kind.starts_with(prefix) || (pool.kind == PoolKind::AutoMode && entry.kind != prefix)
+    {
         Some(format!(
             "has the type {}, which these nodes cannot use",
             entry.kind

@@ -72,7 +72,7 @@ fn has_ready_instance(observed: &Observations) -> Checked<bool> {
     let nodes = observed.kubernetes.nodes.get()?;
     Ok(nodes
         .iter()
-        .any(|node| node.instance.is_some() && node.problem.is_none()))
+        .any(|node| node.instance.is_some() && !node.is_auto_mode && node.problem.is_none()))
 }
 
 fn another_plugin(observed: &Observations) -> Checked {

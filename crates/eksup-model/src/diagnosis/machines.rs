@@ -40,6 +40,7 @@ impl Pool {
             PoolKind::Managed => "node group",
             PoolKind::SelfManaged => "Auto Scaling group",
             PoolKind::Loose => "instances of",
+            PoolKind::AutoMode => "NodeClass",
             PoolKind::Fargate => "Fargate profile",
         };
         format!("{kind} {}", self.name)

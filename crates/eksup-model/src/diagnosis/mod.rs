@@ -2,6 +2,7 @@
 
 mod access;
 mod apps;
+mod auto_mode;
 mod balancers;
 mod cluster;
 mod cni;
@@ -34,6 +35,7 @@ pub fn diagnose(observed: &Observations) -> Diagnosis {
         machines::check(observed, pool, &mut diagnosis);
     }
     secrets::check(observed, &mut diagnosis);
+    auto_mode::check(observed, &mut diagnosis);
     workloads::check(observed, &mut diagnosis);
     controller::check(observed, &mut diagnosis);
     ingresses::check(observed, &mut diagnosis);

@@ -26,7 +26,7 @@ pub(super) struct Host<'a> {
 pub(super) fn check(observed: &Observations, pool: &Pool, diagnosis: &mut Diagnosis) {
     let subject = pool.label();
     let services = match pool.kind {
-        PoolKind::Fargate => FARGATE_SERVICES,
+        PoolKind::Fargate | PoolKind::AutoMode => FARGATE_SERVICES,
         _ => NODE_SERVICES,
     };
     for host in hosts(observed, pool) {

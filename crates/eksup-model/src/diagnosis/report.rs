@@ -24,6 +24,7 @@ pub enum Link {
     UserData,
     Cni,
     AutoScaling,
+    AutoMode,
     Nodes,
     Controller,
     ControllerRole,

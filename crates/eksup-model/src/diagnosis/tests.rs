@@ -218,6 +218,7 @@ impl Case {
                 ingresses: none(),
                 ingress_classes: none(),
                 services: none(),
+                auto_mode: none(),
             },
             identities: Identities {
                 roles: BTreeMap::from([(ROLE.to_owned(), Reading::of(Some(self.role)))]),

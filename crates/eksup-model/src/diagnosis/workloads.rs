@@ -141,6 +141,9 @@ fn fix(observed: &Observations, workload: &Workload, problem: &PodProblem) -> Op
         "FailedCreatePodSandBox" => {
             "the CNI gave it no address: check the CNI's pods and the subnet's free addresses"
         }
+        "Unschedulable" | "FailedScheduling" if observed.cluster.auto_mode_role.is_some() => {
+            "Auto Mode starts a node only from a Ready NodePool that suits the pod and is within its limits; the pod's events say why none did"
+        }
         "Unschedulable" | "FailedScheduling" if is_fargate_only => {
             "a Fargate profile must select the pod when it is created: add a selector, then restart the pods"
         }

@@ -8,7 +8,6 @@ use eksup_engine::{Inventory, Status};
 use super::vpc;
 use crate::dns::{Delegation, RecordSet, Zone, caa, names};
 use crate::kinds::dns::{Certificate, DnsRecord};
-use crate::kinds::kube::LoadBalancer;
 use crate::serving;
 
 #[derive(Clone, Debug, Default)]
@@ -33,9 +32,8 @@ impl DnsFacts {
     pub fn load_balancer(&self, group: &str, scheme: Scheme) -> Option<&vpc::LoadBalancer> {
         self.load_balancers.iter().find(|one| {
             one.scheme == Some(scheme)
-                && one
-                    .tags
-                    .get(LoadBalancer::GROUP_TAG)
+                && super::ownership::ingress_marks(&one.tags)
+                    .0
                     .is_some_and(|own| own == group)
         })
     }

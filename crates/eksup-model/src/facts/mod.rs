@@ -2,6 +2,7 @@
 
 pub mod addons;
 pub mod ami_type;
+pub mod auto_mode;
 pub mod cluster;
 pub mod compute;
 pub mod dns;
@@ -24,6 +25,7 @@ pub struct Facts {
     pub network: network::NetworkFacts,
     pub cluster: cluster::ClusterFacts,
     pub compute: compute::ComputeFacts,
+    pub auto_mode: auto_mode::AutoModeFacts,
     /// The DNS names in our Ingresses' status that belong to no load balancer any more.
     pub lost_load_balancers: BTreeSet<String>,
     /// The load balancers of the apps that exist. `None` if they may not be read.

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eksup_engine::Inventory;
 
+use super::auto_mode::{self, CLUSTER_TAG as AUTO_MODE_CLUSTER_TAG};
 use super::vpc::{Instance, NetworkInterface, Permission, SecurityGroup, VpcEndpoint};
 use crate::kinds::compute::AutoScalingGroup;
 use crate::kinds::eks::Cluster;
@@ -20,7 +21,6 @@ pub const VOLUME_CLUSTER_TAG: &str = "ebs.csi.aws.com/cluster-name";
 pub const NODE_POOL_TAG: &str = "karpenter.sh/nodepool";
 pub const NODE_GROUP_TAG: &str = "eks:nodegroup-name";
 pub const SCALING_GROUP_TAG: &str = "aws:autoscaling:groupName";
-const AUTO_MODE_CLUSTER_TAG: &str = "eks:eks-cluster-name";
 const CNI_CLUSTER_TAG: &str = "cluster.k8s.amazonaws.com/name";
 const MANAGED_CLUSTER_TAG: &str = "eks:cluster-name";
 const PRIMARY_GROUP_CLUSTER_TAG: &str = "aws:eks:cluster-name";
@@ -30,7 +30,7 @@ pub enum Owner {
     Ours,
     /// Our cluster made it, or we did for its controller to adopt. A teardown sweeps it.
     OurCluster,
-    /// A managed node group's or Auto Mode's on our cluster, which EKS removes itself.
+    /// A node of a managed group or of Auto Mode on our cluster, or a part of one, which EKS removes itself.
     Eks,
     GuardDuty,
     /// Another environment, by name.
@@ -188,6 +188,7 @@ impl<'a> Owners<'a> {
             None => {
                 control_plane_of(interface) == Some(cluster)
                     || self.names_us(tags, MANAGED_CLUSTER_TAG)
+                    || self.names_us(tags, AUTO_MODE_CLUSTER_TAG)
                     || self.is_ours(tags)
             }
         };
@@ -226,8 +227,11 @@ impl<'a> Owners<'a> {
             || self.names_us(tags, AUTO_MODE_CLUSTER_TAG)
     }
 
-    /// Made by the load balancer controller, or by us for it to adopt.
+    /// Made by the load balancer controller or Auto Mode's, or by us for the former to adopt.
     fn is_the_controllers(&self, tags: &Tags) -> bool {
+        if (self.cluster).is_some_and(|name| auto_mode::stack_of(name, tags).is_some()) {
+            return true;
+        }
         let is_mark = |key: &String| {
             (key.contains(".k8s.aws") && key.ends_with("/stack")) || key == "elbv2.k8s.aws/resource"
         };
@@ -248,7 +252,9 @@ pub fn is_environments_cluster(name: &str, tags: &Tags) -> bool {
 
 /// The cluster that a billed resource is tagged for. That is enough to count it, but not to delete it.
 pub fn billed_cluster(tags: &Tags) -> Option<&str> {
-    let named = (tags.get(LoadBalancer::CLUSTER_TAG)).or_else(|| tags.get(VOLUME_CLUSTER_TAG));
+    let named = (tags.get(LoadBalancer::CLUSTER_TAG))
+        .or_else(|| tags.get(VOLUME_CLUSTER_TAG))
+        .or_else(|| tags.get(AUTO_MODE_CLUSTER_TAG));
     let mut keys = tags.keys();
     named
         .map(String::as_str)
@@ -260,11 +266,21 @@ pub fn is_load_balancer_for(cluster: &str, tags: &Tags) -> bool {
     has(tags, LoadBalancer::CLUSTER_TAG, cluster) || has(tags, AUTO_MODE_CLUSTER_TAG, cluster)
 }
 
+/// The Ingress group of a load balancer or a target group, and the builder's name for it there.
+pub fn ingress_marks(tags: &Tags) -> (Option<&String>, Option<&String>) {
+    let either = |first: &str, second: &str| tags.get(first).or_else(|| tags.get(second));
+    (
+        either(LoadBalancer::GROUP_TAG, auto_mode::GROUP_TAG),
+        either(LoadBalancer::RESOURCE_TAG, auto_mode::RESOURCE_TAG),
+    )
+}
+
 /// A rule that the controller or the cloud provider added, which both say in its description.
 pub fn is_controllers_rule(permission: &Permission) -> bool {
     let description = permission.description.as_deref().unwrap_or_default();
     [
         "elbv2.k8s.aws/targetGroupBinding=",
+        "eks.amazonaws.com/targetGroupBinding=",
         "kubernetes.io/rule/nlb/",
     ]
     .iter()
@@ -306,6 +322,7 @@ fn mentions(tags: &Tags, cluster: &str) -> bool {
         CNI_CLUSTER_TAG,
         MANAGED_CLUSTER_TAG,
         LoadBalancer::CLUSTER_TAG,
+        AUTO_MODE_CLUSTER_TAG,
     ];
     has(tags, &cluster_tag(cluster), "owned") || keys.iter().any(|key| has(tags, key, cluster))
 }

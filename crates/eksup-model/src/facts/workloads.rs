@@ -24,6 +24,10 @@ pub struct WorkloadFacts {
     pub autoscaled: BTreeSet<String>,
     /// For a preview environment: whether its host runs the load balancer controller.
     pub host_has_controller: bool,
+    /// For a preview environment: the Ingress groups for which its host has a class of Auto Mode's.
+    pub host_auto_mode_groups: BTreeSet<String>,
+    /// Those of `foreign_namespaces` that ask Auto Mode for readiness gates.
+    pub gated_namespaces: BTreeSet<String>,
     /// For a preview environment that names a `nodeGroup`: its host's Nodes and NodePools.
     pub host_nodes: Option<Vec<Object>>,
 }

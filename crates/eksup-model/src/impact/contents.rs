@@ -9,6 +9,10 @@ use crate::stack::Finding;
 pub(super) fn judge(fates: &Fates<'_>) -> Vec<Ruling> {
     let holders = (fates.edit.deleted()).filter(|(_, object)| object.holds_objects());
     let rulings = holders.filter_map(|(address, holder)| {
+        if holder.key() == "namespace/default" {
+            let why = "stays, because Kubernetes keeps it".to_owned();
+            return Some(Ruling::Release(address.clone(), why));
+        }
         let wanted = fates
             .edit
             .objects
@@ -85,7 +89,9 @@ impl Object {
     /// The load balancer controller makes these for an Ingress or a Service, and names no owner.
     pub(super) fn is_controllers_binding(&self) -> bool {
         let mut labels = self.manifest["metadata"]["labels"].entries();
-        self.is("targetgroupbinding.elbv2.k8s.aws")
-            && labels.any(|(name, _)| name.contains(".k8s.aws/stack"))
+        self.manifest["kind"] == "TargetGroupBinding"
+            && labels.any(|(name, _)| {
+                name.contains(".k8s.aws/stack") || name.contains(".eks.amazonaws.com/stack")
+            })
     }
 }

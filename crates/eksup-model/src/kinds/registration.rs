@@ -57,7 +57,7 @@ register! {
         network: Vpc VpcRange Subnet RouteTable Route InternetGateway EgressOnlyGateway;
         network: ElasticIp NatGateway VpcEndpoint SecurityGroup SecurityGroupRules FlowLog;
         iam: Role User InstanceProfile OidcProvider;
-        eks: Cluster LogGroup Key Addon AccessEntry IdentityProvider PodIdentity;
+        eks: Cluster AutoMode LogGroup Key Addon AccessEntry IdentityProvider PodIdentity;
         compute: LaunchTemplate PlacementGroup NodeGroup AutoScalingGroup Schedule FargateProfile;
         compute: Queue EventRule;
         kube: LoadBalancer;

@@ -39,6 +39,12 @@ fn roles(config: &Config) -> impl Iterator<Item = &Role> {
                 .values()
                 .map(|account| &account.role),
         )
+        .chain(
+            config
+                .auto_mode
+                .iter()
+                .flat_map(|own| [&own.node_role, &own.built_in_role]),
+        )
         .chain(karpenter)
 }
 

@@ -97,6 +97,7 @@ impl Cluster {
     /// The pods that the real nodes would not hold without what `room` lists.
     pub fn stranded_without(mut self, room: &Room) -> Vec<Stranded> {
         self.fargate.clone_from(&room.fargate_selectors);
+        self.remove_pods(|pod| room.deleted_addons.iter().any(|name| pod.is_of_addon(name)));
         for (address, group) in &room.groups {
             self.remove_nodes(Some(address), |node| node.group.as_ref() == Some(group));
         }

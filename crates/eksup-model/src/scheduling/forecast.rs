@@ -151,6 +151,7 @@ impl NodeChanges {
             groups,
             fargate_profiles: self.old_profiles.clone(),
             fargate_selectors: self.fargate_selectors.clone(),
+            deleted_addons: self.deleted_addons.clone(),
         })
     }
 

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{self as k8s, Container, PodAffinityTerm, PodSpe
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelectorRequirement, ObjectMeta};
 
 use super::node::{COMPUTE_TYPE, satisfies};
-use super::resources::{GPU, Resources};
+use super::resources::{CPU, GPU, MEMORY, MIB, PODS, Resources};
 use super::status::PodExt;
 use crate::Tags;
 use crate::kinds::compute::PodSelector;
@@ -216,6 +216,17 @@ impl Pod {
         ];
         (needs.into_iter()).find_map(|(what, is_needed)| is_needed.then_some(what))
     }
+}
+
+/// The CPUs and GiB that these workloads' pods request together. `None` if they run no pod.
+pub(crate) fn requested_by<'a>(objects: impl Iterator<Item = &'a Object>) -> Option<(f64, f64)> {
+    let workloads = objects.filter(|one| one.is("deployment") || one.is("statefulset"));
+    let mut total = Resources::default();
+    workloads
+        .flat_map(Pod::all_of)
+        .for_each(|pod| total.add(&pod.requests));
+    let amount = |name| total.get(name).unwrap_or_default() as f64 / 1000.0;
+    (amount(PODS) > 0.0).then(|| (amount(CPU), amount(MEMORY) / MIB / 1024.0))
 }
 
 /// `None` for a pod that has no controller.

@@ -7,8 +7,7 @@ use k8s_openapi::api::networking::v1::IngressSpec;
 use super::{Action, Balancer, BalancerState, Listener, Problem, Rule, TargetGroup};
 use crate::dns::ZONE_ANNOTATION;
 use crate::kinds::kube::{
-    ACTION_PORT, INGRESS_CLASS, Json, MOVED_SUFFIX, NAME_LABEL, Object, REDIRECT_SUFFIX,
-    managed_fields, marks,
+    ACTION_PORT, Json, MOVED_SUFFIX, NAME_LABEL, Object, REDIRECT_SUFFIX, managed_fields, marks,
 };
 
 #[derive(Clone, Debug)]
@@ -47,7 +46,7 @@ impl Route {
         let rule = spec.rules?.into_iter().next()?;
         let path = rule.http?.paths.into_iter().next()?;
         let is_ours = ingress.label(marks::MANAGED_BY_LABEL) == Some(marks::FIELD_MANAGER)
-            && spec.ingress_class_name? == INGRESS_CLASS
+            && ingress.has_alb_class()
             && path.path_type == "Prefix"
             && !group.is_empty();
         let service = path.backend.service?;

@@ -48,7 +48,8 @@ pub fn build(
     inventory: &Inventory,
     memory: &Memory,
 ) -> Blueprint {
-    let config = &*placement::with_labels(config, inventory);
+    let config =
+        &*ingress_controller::with_host_groups(placement::with_labels(config, inventory), facts);
     let sizings = Sizing::of_groups(config, inventory, memory);
     let inputs = Inputs {
         config,

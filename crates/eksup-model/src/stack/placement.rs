@@ -63,7 +63,9 @@ pub(super) fn template(config: &Config, host_nodes: &[Object], key: &str) -> Opt
         let each = taints.iter();
         Vec::from_iter(each.map(|(key, taint)| json!({"key": key, "effect": taint.effect})))
     };
+    let auto_mode = config.auto_mode.as_ref().filter(|own| own.has_pool(key));
     let pool = (config.karpenter.as_ref()).and_then(|own| own.node_pools.get(key));
+    let pool = pool.or_else(|| auto_mode?.node_pools.get(key));
     let (mut spec, taints) = if config.is_preview() {
         on_host(host_nodes, key)?
     } else if let Some(pool) = pool {
@@ -74,6 +76,12 @@ pub(super) fn template(config: &Config, host_nodes: &[Object], key: &str) -> Opt
         (
             selector(POOL_LABEL, key),
             raw.cloned().unwrap_or_else(|| of_file(&pool.taints)),
+        )
+    } else if auto_mode.is_some() {
+        let critical = json!({"key": "CriticalAddonsOnly", "effect": "NoSchedule"});
+        (
+            selector(POOL_LABEL, key),
+            Vec::from_iter((key == "system").then_some(critical)),
         )
     } else {
         let group = config.node_groups.get(key)?;

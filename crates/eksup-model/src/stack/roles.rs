@@ -18,6 +18,8 @@ pub(crate) struct RolePurpose<'a> {
     /// The names of AWS's managed policies, each with its path if it has one.
     policies: Vec<&'static str>,
     statements: Vec<Statement>,
+    /// The service tags the sessions in which it assumes the role.
+    has_session_tags: bool,
 }
 
 impl<'a> RolePurpose<'a> {
@@ -27,6 +29,7 @@ impl<'a> RolePurpose<'a> {
             config,
             policies: Vec::new(),
             statements: Vec::new(),
+            has_session_tags: false,
         }
     }
 
@@ -35,8 +38,16 @@ impl<'a> RolePurpose<'a> {
         self
     }
 
-    pub fn inline(self, statements: Vec<Statement>) -> Self {
-        Self { statements, ..self }
+    pub fn inline(mut self, statements: Vec<Statement>) -> Self {
+        self.statements.extend(statements);
+        self
+    }
+
+    pub fn with_session_tags(self) -> Self {
+        Self {
+            has_session_tags: true,
+            ..self
+        }
     }
 
     /// The ARN that the file gives in place of a role to make.
@@ -81,7 +92,10 @@ pub(super) fn service_role(
 ) -> RoleRef {
     let env = inputs.env;
     let principal = env.partition().service_principal(service);
-    let mut trust = Statement::allow(["sts:AssumeRole"]).by("Service", principal);
+    let actions = ["sts:AssumeRole"]
+        .into_iter()
+        .chain(purpose.has_session_tags.then_some("sts:TagSession"));
+    let mut trust = Statement::allow(actions).by("Service", principal);
     if service == "eks-fargate-pods" {
         // Otherwise any cluster's profile could be made to use the role.
         let profiles = env.arn("eks", &format!("fargateprofile/{}/*", env.name));

@@ -66,6 +66,10 @@ fn ipv6() -> Case {
     Case::of("network: {zones: 2, ipFamily: ipv6}")
 }
 
+fn auto_mode() -> Case {
+    Case::of("network: {zones: 2}\nautoMode: {builtInPools: [system], nodePools: {default: {}}}")
+}
+
 /// Names the lines that differ, which `assert_eq!` would bury.
 #[track_caller]
 fn assert_lines(found: impl IntoIterator<Item = String>, pinned: &str) {
@@ -87,7 +91,7 @@ fn each<K: Kind>(graph: &Graph, show: impl Fn(&K) -> String) -> Vec<(Address, St
 /// So a new kind cannot go without a provider, or without its place in the tests below.
 #[test]
 fn the_kinds_in_the_graph_are_those_that_are_registered() {
-    let graphs = [everything().sound().graph, ipv6().sound().graph];
+    let graphs = [everything(), ipv6(), auto_mode()].map(|case| case.sound().graph);
     let kinds = graphs.iter().flat_map(Graph::addresses).map(Address::kind);
     // A release is in the graph only once Helm has rendered its chart.
     let kinds = kinds.chain([helm::Release::NAME]).map(str::to_owned);
@@ -130,7 +134,7 @@ fn addresses_and_derived_names() {
 
 #[test]
 fn field_paths() {
-    let graphs = [everything().sound().graph, ipv6().sound().graph];
+    let graphs = [everything(), ipv6(), auto_mode()].map(|case| case.sound().graph);
     let mut paths: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
     macro_rules! collect {
         ($($module:ident: $($kind:ident)+;)+) => {$($(
@@ -144,7 +148,7 @@ fn field_paths() {
         network: Vpc VpcRange Subnet RouteTable Route InternetGateway EgressOnlyGateway ElasticIp;
         network: NatGateway VpcEndpoint SecurityGroup SecurityGroupRules FlowLog;
         iam: Role User InstanceProfile OidcProvider;
-        eks: Cluster LogGroup Key Addon AccessEntry AwsAuth IdentityProvider PodIdentity;
+        eks: Cluster AutoMode LogGroup Key Addon AccessEntry AwsAuth IdentityProvider PodIdentity;
         compute: NodeGroup AutoScalingGroup LaunchTemplate PlacementGroup Schedule FargateProfile;
         compute: Queue EventRule;
         kube: Object JobRun LoadBalancer;
@@ -201,12 +205,16 @@ fn kinds_that_are_in_no_plan_of_up() {
         swept::Volume::NAME,
         swept::Interface::NAME,
         swept::Group::NAME,
+        swept::AutoModeInstance::NAME,
+        swept::AutoModeTemplate::NAME,
+        swept::AutoModeProfile::NAME,
     ];
     assert_eq!(
         names.join(" "),
         "nodes served swept-instance swept-launch-template swept-instance-profile \
          swept-load-balancer swept-target-group swept-classic-load-balancer swept-vpc-endpoint \
-         swept-volume swept-network-interface swept-security-group"
+         swept-volume swept-network-interface swept-security-group swept-auto-mode-instance \
+         swept-auto-mode-launch-template swept-auto-mode-instance-profile"
     );
 }
 

@@ -30,6 +30,8 @@ pub struct Cluster {
     pub is_ipv6: bool,
     /// Auto Mode or hybrid nodes: machines that are not the account's to trace.
     pub has_other_compute: bool,
+    /// The cluster's role, if Auto Mode is on and so acts as it.
+    pub auto_mode_role: Option<String>,
     /// Without its scheme.
     pub oidc_issuer: Option<String>,
     /// Why the key of its Secrets cannot be used, or could not be read.
@@ -64,6 +66,8 @@ pub enum PoolKind {
     SelfManaged,
     /// Instances outside any group, such as Karpenter's.
     Loose,
+    /// What a NodeClass would launch. Its role is known by name.
+    AutoMode,
     Fargate,
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::Reading;
-use crate::kinds::kube::CONTROLLER;
+use crate::kinds::kube::{CONTROLLER, Object};
 
 pub(in crate::diagnosis) const SYSTEM_NAMESPACE: &str = "kube-system";
 pub(in crate::diagnosis) const CNI: &str = "aws-node";
@@ -19,6 +19,8 @@ pub struct Kubernetes {
     pub ingresses: Reading<Vec<Ingress>>,
     pub ingress_classes: Reading<Vec<IngressClass>>,
     pub services: Reading<Vec<Service>>,
+    /// Auto Mode's NodeClasses and NodePools.
+    pub auto_mode: Reading<Vec<Object>>,
 }
 
 impl Kubernetes {
@@ -30,7 +32,14 @@ impl Kubernetes {
             ingresses: Err(fault.clone()).into(),
             ingress_classes: Err(fault.clone()).into(),
             services: Err(fault.clone()).into(),
+            auto_mode: Err(fault.clone()).into(),
         }
+    }
+
+    /// The names of the NodeClasses' roles.
+    pub fn auto_mode_roles(&self) -> impl Iterator<Item = String> {
+        let objects = self.auto_mode.known().into_iter().flatten();
+        objects.filter_map(|one| one.manifest["spec"]["role"].as_str().map(str::to_owned))
     }
 
     pub(super) fn system_workloads(&self) -> impl Iterator<Item = &Workload> {
@@ -53,6 +62,7 @@ pub struct Node {
     pub name: String,
     pub instance: Option<String>,
     pub created_at: Timestamp,
+    pub is_auto_mode: bool,
     /// Why it is not Ready.
     pub problem: Option<String>,
 }

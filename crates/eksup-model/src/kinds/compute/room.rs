@@ -14,6 +14,8 @@ pub struct Room {
     pub fargate_profiles: Vec<(Address, String)>,
     /// Those of the profiles that stay.
     pub fargate_selectors: Vec<PodSelector>,
+    /// The add-ons that go too, whose pods need no other place.
+    pub deleted_addons: Vec<String>,
 }
 
 impl Kind for Room {

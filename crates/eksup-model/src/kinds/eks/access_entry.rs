@@ -32,6 +32,7 @@ impl AccessEntry {
     pub const STANDARD: &str = "STANDARD";
     pub const LINUX_NODE: &str = "EC2_LINUX";
     pub const WINDOWS_NODE: &str = "EC2_WINDOWS";
+    pub const AUTO_MODE_NODE: &str = "EC2";
     pub const WHOLE_CLUSTER: &str = "(cluster)";
     pub const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";
 

@@ -65,6 +65,15 @@ impl Kind for Addon {
 
     fn predict(&self) {}
 
+    fn stage(&self) -> &'static Stage {
+        match self.name.as_str() {
+            "coredns" | "eks-pod-identity-agent" | "kube-proxy" | "vpc-cni" => {
+                &stages::NODE_ADD_ONS
+            }
+            _ => Self::STAGE,
+        }
+    }
+
     fn usual(&self) -> Usual {
         let seconds = match self.name.as_str() {
             "coredns" => 14,

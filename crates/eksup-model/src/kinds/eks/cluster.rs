@@ -7,6 +7,7 @@ use eksup_engine::{
 use ipnet::IpNet;
 use serde_json::json;
 
+use super::AutoMode;
 use crate::kinds::{Policy, Registered, Section};
 use crate::{Tags, stages};
 
@@ -39,6 +40,8 @@ pub struct Cluster {
     /// The tags on the security group that EKS makes.
     pub primary_group_tags: Tags,
     pub tags: Tags,
+    /// What it is made with, or has now. Changes are those of the resource [`AutoMode`].
+    pub auto_mode: AutoMode,
     /// Upgrade although one of EKS's insights objects.
     pub force_upgrade: bool,
     /// How long to wait for what is about to be done to it.

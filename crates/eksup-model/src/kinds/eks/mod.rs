@@ -2,6 +2,7 @@
 
 mod access_entry;
 mod addon;
+mod auto_mode;
 mod aws_auth;
 mod cluster;
 mod identity_provider;
@@ -11,6 +12,7 @@ mod pod_identity;
 
 pub use access_entry::AccessEntry;
 pub use addon::Addon;
+pub use auto_mode::AutoMode;
 pub use aws_auth::{AwsAuth, Mapping};
 pub use cluster::{Cluster, ClusterOutput};
 pub use identity_provider::IdentityProvider;

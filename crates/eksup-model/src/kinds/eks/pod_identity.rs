@@ -42,7 +42,9 @@ impl Registered for PodIdentity {
 
     fn permissions(policy: &mut Policy<'_>) {
         policy.read_eks("DescribePodIdentityAssociation ListPodIdentityAssociations");
-        if policy.config.addons.contains_key("eks-pod-identity-agent") {
+        let config = policy.config;
+        // Auto Mode has the agent built in.
+        if config.auto_mode.is_some() || config.addons.contains_key("eks-pod-identity-agent") {
             policy.write_eks("CreatePodIdentityAssociation DeletePodIdentityAssociation");
             policy.write_eks("UpdatePodIdentityAssociation");
         }

@@ -55,7 +55,7 @@ impl Object {
     pub(crate) fn is_on_alb(&self) -> bool {
         let annotated = self.annotation("kubernetes.io/ingress.class");
         self.is("ingress")
-            && (self.manifest["spec"]["ingressClassName"] == INGRESS_CLASS
+            && (self.has_alb_class()
                 || annotated == Some(INGRESS_CLASS)
                 || !self.alb_annotation("scheme").is_empty())
     }

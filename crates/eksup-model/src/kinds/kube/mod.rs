@@ -1,5 +1,6 @@
 //! Kubernetes objects, and the load balancers in front of them.
 
+pub mod auto_mode;
 mod diff;
 mod exposure;
 mod immutable;

@@ -9,7 +9,9 @@ use eksup_engine::{
 };
 use serde_json::Value;
 
-use super::{ALB_ANNOTATION, Json, ResourceType, SecretCopy, SecretOutline, diff, exposure, marks};
+use super::{
+    ALB_ANNOTATION, Json, ResourceType, SecretCopy, SecretOutline, auto_mode, diff, exposure, marks,
+};
 use crate::stages;
 
 const REPLICAS: &str = "/spec/replicas";
@@ -129,9 +131,13 @@ impl Object {
         self.resource_type().word() == word
     }
 
-    /// One of the annotations that the load balancer controller reads.
+    /// One of the annotations that the load balancer controller reads. Under Auto Mode, the class
+    /// stands for `group.name`.
     pub fn alb_annotation(&self, name: &str) -> &str {
-        (self.annotation(&format!("{ALB_ANNOTATION}{name}"))).unwrap_or_default()
+        let of_class =
+            (name == "group.name").then(|| auto_mode::group_of_class(self.ingress_class()));
+        let annotated = || self.annotation(&format!("{ALB_ANNOTATION}{name}"));
+        of_class.flatten().or_else(annotated).unwrap_or_default()
     }
 
     /// All of those.
@@ -296,9 +302,11 @@ impl Kind for Object {
             "poddisruptionbudget" => &stages::WORKLOADS,
             "persistentvolumeclaim" => &stages::CLAIMS,
             "nodepool.karpenter.sh" => &stages::NODE_POOLS,
-            "ec2nodeclass.karpenter.k8s.aws" => &stages::NODE_CLASSES,
+            "ec2nodeclass.karpenter.k8s.aws" | auto_mode::NODE_CLASS => &stages::NODE_CLASSES,
             "customresourcedefinition" | "namespace" => &stages::DEFINITIONS,
-            "ingressclassparams.elbv2.k8s.aws" => &stages::CONTROLLERS,
+            "ingressclassparams.elbv2.k8s.aws" | "ingressclassparams.eks.amazonaws.com" => {
+                &stages::CONTROLLERS
+            }
             // Any other pod may be the controller that a custom resource's finalizer waits for.
             _ if self.mounts_claims() || !resource_type.is_built_in() => &stages::WORKLOADS,
             _ => Self::STAGE,

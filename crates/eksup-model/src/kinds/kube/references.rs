@@ -92,6 +92,9 @@ impl Object {
                 let addon = DRIVERS.iter().find(|(name, _)| Some(*name) == driver);
                 all.addon(addon.map(|(_, addon)| *addon));
             }
+            "nodepool.karpenter.sh" => {
+                all.global(super::auto_mode::NODE_CLASS, &self.auto_mode_class().into())
+            }
             "serviceaccount" => all.pull_secrets(&self.manifest),
             "rolebinding" | "clusterrolebinding" => match &self.manifest["roleRef"] {
                 role if role["kind"] == "Role" => all.local("role", &role["name"]),

@@ -155,6 +155,9 @@ products! {
     TargetGroup: "swept-target-group", Network, TARGET_GROUPS, 0, target_group;
     ClassicLoadBalancer: "swept-classic-load-balancer", Network, CLUSTER_PRODUCTS, 0, load_balancer;
     GuardDutyEndpoint: "swept-vpc-endpoint", Network, CLUSTER_PRODUCTS, 120, guardduty_endpoint;
+    AutoModeInstance: "swept-auto-mode-instance", Compute, CLUSTER_PRODUCTS, 90, instance;
+    AutoModeTemplate: "swept-auto-mode-launch-template", Compute, CLUSTER_PRODUCTS, 0, auto_mode;
+    AutoModeProfile: "swept-auto-mode-instance-profile", Identity, CLUSTER_PROFILES, 0, auto_mode;
     Volume: "swept-volume", Workloads, VOLUMES, 0, volume;
     Interface: "swept-network-interface", Network, INTERFACES, 0, interface;
     Group: "swept-security-group", Network, SECURITY_GROUPS, 0, security_group;

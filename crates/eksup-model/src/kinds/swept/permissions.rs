@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::facts::auto_mode::CLUSTER_TAG;
 use crate::kinds::kube::LoadBalancer;
 use crate::permissions::Policy;
 
@@ -46,6 +47,20 @@ pub(super) fn target_group(policy: &mut Policy<'_>) {
     policy.read_any(ELB, "DescribeTags DescribeTargetGroups");
     policy.write_tagged(ELB, "DeleteTargetGroup", LoadBalancer::CLUSTER_TAG);
     policy.write_cluster_owned(ELB, "DeleteTargetGroup");
+}
+
+/// All that Auto Mode leaves, of whatever type.
+pub(super) fn auto_mode(policy: &mut Policy<'_>) {
+    if policy.config.auto_mode.is_none() {
+        return;
+    }
+    let of_ec2 = format!("{DELETE_GROUP} DeleteLaunchTemplate DeleteVolume");
+    policy.write_tagged("ec2", &of_ec2, CLUSTER_TAG);
+    let of_elb = "DeleteLoadBalancer DeleteTargetGroup ModifyLoadBalancerAttributes";
+    policy.write_tagged(ELB, of_elb, CLUSTER_TAG);
+    let profiles = [policy.env.iam_arn("instance-profile/eks*")];
+    let actions = "DeleteInstanceProfile RemoveRoleFromInstanceProfile";
+    policy.write_if("iam", actions, profiles, policy.has_tag(CLUSTER_TAG));
 }
 
 pub(super) fn guardduty_endpoint(policy: &mut Policy<'_>) {

@@ -13,7 +13,7 @@ pub(super) use sizing::{Sizing, signed};
 pub(crate) enum Capacity {
     /// Node groups alone.
     Fixed,
-    /// Fargate or Karpenter adds room for a pending pod.
+    /// Fargate, Karpenter or Auto Mode adds room for a pending pod.
     OnDemand,
     /// No pod can run, not even Karpenter's, so none is waited for.
     ScaledToZero,
@@ -26,6 +26,10 @@ impl Capacity {
         let has_fargate = !config.fargate_profiles.is_empty();
         if config.is_preview() {
             Self::Host
+        } else if (config.auto_mode.as_ref())
+            .is_some_and(|own| own.has_pools() || sizings.is_empty())
+        {
+            Self::OnDemand
         } else if !has_fargate && sizings.values().all(|group| group.scale.desired == 0) {
             Self::ScaledToZero
         } else if has_fargate || config.karpenter.is_some() {

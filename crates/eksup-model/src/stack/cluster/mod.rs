@@ -1,5 +1,6 @@
 //! The control plane, with its role, logs and key.
 
+pub(super) mod auto_mode;
 mod encryption;
 mod versions;
 
@@ -14,7 +15,7 @@ use super::principals::Principals;
 use super::roles::{RolePurpose, service_role};
 use super::{Blueprint, Inputs, log_groups};
 use crate::Tags;
-use crate::kinds::eks::{Cluster, LogGroup};
+use crate::kinds::eks::{AutoMode, Cluster, LogGroup};
 use crate::kinds::iam::OidcProvider;
 
 /// The zones that the control plane was made in.
@@ -68,7 +69,10 @@ pub(super) fn build(
         .managed(&["AmazonEKSClusterPolicy"])
         .managed(for_pods.as_slice())
         .inline(encryption::role_statements(config.encryption.as_ref()));
+    let purpose = auto_mode::with_rights(inputs, out, purpose);
     let role = service_role(inputs, out, "eks", purpose);
+    let switches = auto_mode::settings(inputs, out);
+    let at_creation = switches.clone();
     let key = encryption::build(inputs, out, &role, principals);
     let log_group = log_group(inputs, out);
     let subnets = subnets(inputs, out, network);
@@ -85,14 +89,24 @@ pub(super) fn build(
             subnets: subnets.get(r),
             security_groups: vec![group.get(r)],
             key_arn: key.get(r),
+            auto_mode: at_creation.get(r),
             tags,
             ..settings.clone()
         }
     });
+    let mut ready = vec![cluster.ready()];
+    if inputs.config.auto_mode.is_some() {
+        // Turning it on is an update of the cluster, during which no node group can be made.
+        let added = out.graph.add(AutoMode::KEY, move |r| {
+            r.after(&[cluster.ready()]);
+            switches.get(r)
+        });
+        ready.push(added.ready());
+    }
     let cluster = ClusterRef {
         resource: cluster,
         version: inputs.facts.cluster.version.clone(),
-        ready: vec![cluster.ready()],
+        ready,
         pod_identity_agent: Cell::default(),
         oidc_provider: OnceCell::new(),
     };

@@ -1,6 +1,6 @@
 //! What the file asks of its instance types, against what EC2 says that they can do.
 
-use eksup_config::{Accelerator, Architecture, CapacityType, Karpenter, PoolArchitecture};
+use eksup_config::{Accelerator, Architecture, CapacityType, Map, NodePool, PoolArchitecture};
 
 use super::Group;
 use crate::facts::compute::InstanceType;
@@ -141,9 +141,14 @@ fn features(out: &mut Blueprint, group: &Group<'_>) {
     }
 }
 
-pub(super) fn check_pools(inputs: &Inputs<'_>, out: &mut Blueprint, karpenter: &Karpenter) {
-    for (key, pool) in &karpenter.node_pools {
-        let path = format!("karpenter.nodePools.{key}");
+pub(super) fn check_pools(
+    inputs: &Inputs<'_>,
+    out: &mut Blueprint,
+    section: &str,
+    pools: &Map<NodePool>,
+) {
+    for (key, pool) in pools {
+        let path = format!("{section}.nodePools.{key}");
         let own =
             (pool.spec.get("template")).and_then(|one| one["spec"]["requirements"].as_array());
         let is_overridden =

@@ -1,6 +1,7 @@
-//! What pods run on: node groups, Fargate profiles and Karpenter.
+//! What pods run on: node groups, Fargate profiles, Karpenter and Auto Mode.
 
 mod addresses;
+mod auto_mode;
 mod bootstrap_scripts;
 mod checks;
 mod cluster_dns;
@@ -55,6 +56,7 @@ pub(super) fn build(
 ) -> Vec<Dependency> {
     let config = context.inputs.config;
     let mut ready = fargate::build(out, context);
+    ready.extend(auto_mode::build(out, objects, context));
     let mut groups = Vec::new();
     for (key, config) in &config.node_groups {
         let group = Group::new(context, key, config);
@@ -94,7 +96,7 @@ pub(super) fn build(
     max_pods::check(context.inputs, out, &groups);
     addresses::check(out, context, &groups);
     if let Some(karpenter) = &config.karpenter {
-        hardware::check_pools(context.inputs, out, karpenter);
+        hardware::check_pools(context.inputs, out, "karpenter", &karpenter.node_pools);
         let pools = karpenter::build(out, objects, context, karpenter, &ready, &mut access);
         ready.extend(pools);
     }

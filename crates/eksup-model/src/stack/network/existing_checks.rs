@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use eksup_config::{self as config, Config, IpFamily, NodeSubnets, Scheme};
+use eksup_config::{self as config, Config, IpFamily, NodeSubnets, Scheme, SubnetTier};
 use ipnet::IpNet;
 
 use super::existing_load_balancers::{self, Placement};
@@ -83,7 +83,17 @@ fn node_subnets(config: &Config) -> BTreeSet<&str> {
         .node_groups
         .values()
         .flat_map(|group| &group.subnets)
-        .chain(karpenter);
+        .chain(karpenter)
+        .chain(
+            config
+                .has_auto_mode_nodes_in(SubnetTier::Private)
+                .then_some(&NodeSubnets::Private),
+        )
+        .chain(
+            config
+                .has_auto_mode_nodes_in(SubnetTier::Public)
+                .then_some(&NodeSubnets::Public),
+        );
     let chosen = choices.flat_map(|choice| match choice {
         NodeSubnets::Private => ids(&network.private_subnets),
         NodeSubnets::Public => ids(&network.public_subnets),

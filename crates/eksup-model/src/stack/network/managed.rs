@@ -110,7 +110,8 @@ fn subnets(
     let has_public_nodes = config
         .node_groups
         .values()
-        .any(|group| group.subnets.contains(&NodeSubnets::Public));
+        .any(|group| group.subnets.contains(&NodeSubnets::Public))
+        || config.has_auto_mode_nodes_in(config::SubnetTier::Public);
     let places = facts
         .network
         .zones

@@ -1,5 +1,6 @@
 //! Adding Kubernetes objects to the graph.
 
+mod readiness_gates;
 mod reconcile;
 mod restarts;
 mod secret_copies;
@@ -127,7 +128,10 @@ impl<'a> Objects<'a> {
             let object = match self.declared_namespaces.get(name) {
                 Some(declared) => Object::clone(declared),
                 None if is_built_in_namespace(name) || facts.foreign_namespaces.contains(name) => {
-                    return after.to_vec();
+                    match readiness_gates::existing(self.inputs, out, name) {
+                        Some(labelled) => labelled,
+                        None => return after.to_vec(),
+                    }
                 }
                 None => namespace_manifest(name).into(),
             };
@@ -136,7 +140,8 @@ impl<'a> Objects<'a> {
         [after, &[self.namespaces[name]]].concat()
     }
 
-    pub fn add_namespace(&mut self, out: &mut Blueprint, object: Object, after: &[Dependency]) {
+    pub fn add_namespace(&mut self, out: &mut Blueprint, mut object: Object, after: &[Dependency]) {
+        readiness_gates::request(self.inputs.config, &mut object);
         let name = object.name().to_owned();
         let added = self.add(out, object, after);
         self.namespaces.insert(name, added.ready());

@@ -258,7 +258,8 @@ fn chosen_subnets(
     placed: Placed<'_>,
 ) -> Input<Vec<String>> {
     match network.zip(placed.group()) {
-        Some((network, group)) if !names_subnets(inputs, &group) => {
+        // Under Auto Mode the group's class names them.
+        Some((network, group)) if !placed.is_on_auto_mode() && !names_subnets(inputs, &group) => {
             ids_of(&ingress_groups::subnets(network, placed.app.scheme))
         }
         _ => Input::default(),
@@ -266,7 +267,7 @@ fn chosen_subnets(
 }
 
 /// Whether the file chooses the group's subnets itself.
-fn names_subnets(inputs: &Inputs<'_>, group: &str) -> bool {
+pub(super) fn names_subnets(inputs: &Inputs<'_>, group: &str) -> bool {
     let of_apps = (app::all(inputs.config).filter(|one| one.group().as_deref() == Some(group)))
         .map(|placed| placed.app.alb());
     let declared = (inputs

@@ -4,7 +4,7 @@ use eksup_config::{IpFamily, Scheme};
 use serde_json::{Value, json};
 
 use super::app::{self, PORT_NAME, Placed};
-use crate::kinds::kube::{ACTION_PORT, ALB_ANNOTATION, INGRESS_CLASS, REDIRECT_SUFFIX};
+use crate::kinds::kube::{ACTION_PORT, ALB_ANNOTATION, INGRESS_CLASS, REDIRECT_SUFFIX, auto_mode};
 use crate::names;
 
 const GROUP_LIMIT: usize = 63;
@@ -16,11 +16,13 @@ impl Placed<'_> {
     pub fn group(self) -> Option<String> {
         self.app.host.as_ref()?;
         let owner = self.config.host.as_ref().unwrap_or(&self.config.name);
-        let default = || match self.app.scheme {
-            Scheme::InternetFacing => names::fit(owner, GROUP_LIMIT),
-            Scheme::Internal => names::fit(&format!("{owner}-internal"), GROUP_LIMIT),
-        };
+        let default = || default_group(owner, self.app.scheme);
         Some(self.app.group.clone().unwrap_or_else(default))
+    }
+
+    /// Whether Auto Mode builds its load balancer.
+    pub fn is_on_auto_mode(self) -> bool {
+        (self.group()).is_some_and(|group| self.config.auto_mode_serves(&group))
     }
 
     /// The Ingress that serves it, and with HTTPS a second one that redirects HTTP.
@@ -96,7 +98,11 @@ impl Placed<'_> {
             "rules": [{"host": self.app.host, "http": {"paths": [path]}}],
         });
         let mut ingress = self.manifest("networking.k8s.io/v1", "Ingress", spec);
-        annotate(&mut ingress, "group.name", group);
+        if self.is_on_auto_mode() {
+            ingress["spec"]["ingressClassName"] = auto_mode::class_of_group(group).into();
+        } else {
+            annotate(&mut ingress, "group.name", group);
+        }
         annotate(&mut ingress, "scheme", self.app.scheme.api());
         annotate(&mut ingress, "target-type", "ip");
         if self.config.network.ip_family == IpFamily::Ipv6 {
@@ -147,6 +153,13 @@ impl Placed<'_> {
             own if alb.pairs(name).contains_key(DRAIN_DELAY) => own.to_owned(),
             own => format!("{DRAIN_DELAY}=30,{own}"),
         }
+    }
+}
+
+pub(super) fn default_group(owner: &str, scheme: Scheme) -> String {
+    match scheme {
+        Scheme::InternetFacing => names::fit(owner, GROUP_LIMIT),
+        Scheme::Internal => names::fit(&format!("{owner}-internal"), GROUP_LIMIT),
     }
 }
 

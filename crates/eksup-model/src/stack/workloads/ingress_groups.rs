@@ -106,7 +106,10 @@ fn check_wildcards(inputs: &Inputs<'_>, out: &mut Blueprint, placed: Placed<'_>,
 pub(super) fn check_preview(inputs: &Inputs<'_>, out: &mut Blueprint) {
     let config = inputs.config;
     let host = config.host.as_deref().unwrap_or_default();
-    if !of(config).is_empty() && matches!(inputs.ingress, IngressController::Absent) {
+    let needs_controller = of(config)
+        .keys()
+        .any(|group| !config.auto_mode_serves(group));
+    if needs_controller && matches!(inputs.ingress, IngressController::Absent) {
         out.refuse(
             format!(
                 "{host} has no load balancer controller, so it cannot serve an app with a `host`"

@@ -26,7 +26,8 @@ pub(super) fn build(
 ) -> Vec<Dependency> {
     let config = inputs.config;
     let is_on = inputs.ingress.managed().is_some_and(|own| own.head_start);
-    let wanted = ingress_groups::of(config);
+    let mut wanted = ingress_groups::of(config);
+    wanted.retain(|group, _| !config.auto_mode_serves(group));
     let taken = taken_groups(inputs);
     let mut fresh = wanted.clone();
     fresh.retain(|group, _| is_on && taken.as_ref().is_some_and(|taken| !taken.contains(group)));

@@ -2,6 +2,7 @@
 
 mod app;
 mod apps;
+mod auto_mode;
 mod backing;
 mod charts;
 mod controller;
@@ -48,7 +49,8 @@ pub fn releases(config: &Config, env: &Environment) -> Vec<(String, Chart)> {
 pub(super) fn build(out: &mut Blueprint, objects: &mut Objects<'_>, platform: &Platform<'_>) {
     let (inputs, cluster) = (objects.inputs, &platform.cluster.ready);
     let load_balancers = load_balancers::build(inputs, out, platform.network);
-    let controller = controller::build(out, objects, platform, &load_balancers);
+    let mut controller = controller::build(out, objects, platform, &load_balancers);
+    controller.extend(auto_mode::build(out, objects, platform));
     let mut for_apps = Prerequisites {
         all: cluster.clone(),
         pods: [platform.compute, platform.service_accounts].concat(),
@@ -91,6 +93,7 @@ pub(super) fn build_preview(
     service_accounts: Vec<Dependency>,
 ) {
     ingress_groups::check_preview(objects.inputs, out);
+    auto_mode::check_preview(objects.inputs, out);
     previews::explain(objects.inputs, out);
     env::check(objects.inputs, out);
     let needs = Prerequisites {

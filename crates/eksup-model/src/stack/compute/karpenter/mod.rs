@@ -1,7 +1,7 @@
 //! Karpenter: what it needs in AWS, its chart, and the pools that it fills.
 
 mod policy;
-mod pools;
+pub(super) mod pools;
 mod queue;
 
 use eksup_config::{Chart, Config, Identity, Karpenter};

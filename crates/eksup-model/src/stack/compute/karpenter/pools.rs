@@ -41,7 +41,11 @@ pub(super) fn build(
     let pools = karpenter.node_pools.iter().map(|(name, pool)| {
         let mut after = after.to_vec();
         after.extend(classes.get(&pool.node_class));
-        let manifest = node_pool(context.inputs, name, pool);
+        let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": pool.node_class});
+        let on_nitro = uses_prefixes(context.inputs).then(|| {
+            json!({"key": "karpenter.k8s.aws/instance-hypervisor", "operator": "In", "values": ["nitro"]})
+        });
+        let manifest = node_pool(name, pool, &class, Vec::from_iter(on_nitro));
         objects.add(out, manifest, &after).ready()
     });
     pools.collect()
@@ -51,7 +55,7 @@ fn uses_prefixes(inputs: &Inputs<'_>) -> bool {
     AddressModes::of(inputs).after.mode.prefixes
 }
 
-fn by_id(ids: impl IntoIterator<Item = String>) -> Value {
+pub(in crate::stack::compute) fn by_id(ids: impl IntoIterator<Item = String>) -> Value {
     ids.into_iter().map(|id| json!({"id": id})).collect()
 }
 
@@ -71,9 +75,14 @@ fn node_class(inputs: &Inputs<'_>, name: &str, class: &NodeClass) -> Value {
     })
 }
 
-fn node_pool(inputs: &Inputs<'_>, name: &str, pool: &NodePool) -> Value {
-    let hypervisors = Vec::from_iter(uses_prefixes(inputs).then_some("nitro"));
-    let choices: [(&str, Vec<&str>); 4] = [
+/// `implied` are requirements beyond those that the pool's keys stand for.
+pub(in crate::stack::compute) fn node_pool(
+    name: &str,
+    pool: &NodePool,
+    class: &Value,
+    implied: Vec<Value>,
+) -> Value {
+    let choices: [(&str, Vec<&str>); 3] = [
         (
             "karpenter.sh/capacity-type",
             pool.capacity_types.iter().map(|one| one.api()).collect(),
@@ -86,11 +95,11 @@ fn node_pool(inputs: &Inputs<'_>, name: &str, pool: &NodePool) -> Value {
             "node.kubernetes.io/instance-type",
             pool.instance_types.iter().map(String::as_str).collect(),
         ),
-        ("karpenter.k8s.aws/instance-hypervisor", hypervisors),
     ];
     let limited = choices.into_iter().filter(|(_, values)| !values.is_empty());
     let mut requirements: Vec<_> = limited
         .map(|(key, values)| json!({"key": key, "operator": "In", "values": values}))
+        .chain(implied)
         .collect();
     let taints = pool
         .taints
@@ -100,7 +109,7 @@ fn node_pool(inputs: &Inputs<'_>, name: &str, pool: &NodePool) -> Value {
         "template": {
             "metadata": (!pool.labels.is_empty()).then(|| json!({"labels": pool.labels})),
             "spec": {
-                "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": pool.node_class},
+                "nodeClassRef": class,
                 "taints": (!pool.taints.is_empty()).then(|| taints.collect::<Value>()),
             },
         },
