@@ -11,6 +11,7 @@ from eksup_sandbox import accounts, clock
 from eksup_sandbox.auto_mode import definitions, machines, node_classes, offers
 from eksup_sandbox.auto_mode.definitions import BUILT_IN_LABELS, NODE_CLASS, NODE_POOL
 from eksup_sandbox.auto_mode.machines import Machine
+from eksup_sandbox.auto_mode.node_claims import NodeClaims
 from eksup_sandbox.auto_mode.node_classes import Resolved, UnreadyError
 from eksup_sandbox.controllers.aws import AwsError
 from eksup_sandbox.controllers.ebs_csi import CLAIM, VOLUME
@@ -51,6 +52,7 @@ class Compute:
         self._api = self._runtime.api.acting_as("eks-auto-mode")
         self._classes = self._runtime.informer(NODE_CLASS)
         self._pools = self._runtime.informer(NODE_POOL)
+        self._claims = NodeClaims(self._runtime)
         self._machines: list[Machine] = []
         self._resolved: dict[str, Resolved] = {}
         for informer in (self._classes, self._pools, self._runtime.pods):
@@ -68,6 +70,7 @@ class Compute:
         for pod in self._runtime.pods.all():
             if _is_unschedulable(pod):
                 self._provide(worker, pod)
+        self._claims.follow(self._machines)
         return 0.1 if any(each.joined_at is None for each in self._machines) else 1
 
     def end(self) -> None:
@@ -146,6 +149,7 @@ class Compute:
         if held or machine.pods:
             machine.needed_at = now
         is_outdated = self._pools.get(machine.pool) is None or machine.version != cluster.version
+        is_outdated |= self._claims.is_deleted(machine)
         patience = max(self._runtime.duration(_EMPTY_SECONDS), _LEAST_EMPTY_SECONDS)
         if is_outdated and held:
             self._drain(machine, held)

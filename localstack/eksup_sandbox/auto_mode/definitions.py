@@ -5,6 +5,7 @@ from __future__ import annotations
 from eksup_sandbox.controllers.load_balancing.dialect import AUTO_MODE
 from eksup_sandbox.kube.api import DEFINITION, Object, Resource
 
+NODE_CLAIM = Resource("karpenter.sh/v1", "NodeClaim")
 NODE_CLASS = Resource("eks.amazonaws.com/v1", "NodeClass")
 NODE_POOL = Resource("karpenter.sh/v1", "NodePool")
 BUILT_IN_LABELS = {"app.kubernetes.io/managed-by": "eks"}
@@ -123,6 +124,7 @@ def definitions() -> list[Object]:
     return [
         _definition(NODE_CLASS, _node_class()),
         _definition(NODE_POOL, _node_pool()),
+        _definition(NODE_CLAIM, _ANY),
         _definition(AUTO_MODE.class_parameters, _class_parameters()),
         _definition(AUTO_MODE.binding, _ANY, "Namespaced"),
     ]

@@ -41,7 +41,8 @@ class Aws:
     @staticmethod
     def of_pod(runtime: Runtime, nodes: Nodes, pod: Object, services: Iterable[str]) -> Aws:
         """Raises AwsError unless the pod has DNS, a path to the services, and a role."""
-        has_own_dns = runtime.is_auto_node(pod["spec"]["nodeName"])
+        uses_node_resolver = pod["spec"].get("dnsPolicy") == "Default"
+        has_own_dns = uses_node_resolver or runtime.is_auto_node(pod["spec"]["nodeName"])
         if not (has_own_dns or runtime.ready_pods("k8s-app", "kube-dns")):
             raise AwsError("RequestError", "DNS lookup failed: no CoreDNS pod is ready")
         for service in (workload_identity.credential_service(pod), *services):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from eksup_sandbox import toolchain
+from eksup_sandbox.controllers.autoscaler.controller import ClusterAutoscaler
 from eksup_sandbox.controllers.classic_elb import ClassicElb
 from eksup_sandbox.controllers.ebs_csi import EbsCsi
 from eksup_sandbox.controllers.load_balancing.controller import LoadBalancerController
@@ -61,7 +62,12 @@ class Kubernetes:
         ClassicElb(runtime, nodes)
         EbsCsi(runtime, nodes)
         controller = LoadBalancerController(runtime, nodes)
-        Kubelet(runtime, nodes, controller.reason_to_exit)
+        autoscaler = ClusterAutoscaler(runtime, nodes)
+        Kubelet(
+            runtime,
+            nodes,
+            lambda pod: controller.reason_to_exit(pod) or autoscaler.reason_to_exit(pod),
+        )
         self._webhooks = EksWebhooks(runtime, pki)
         self._tunnel = Tunnel(runtime, nodes, pki, controller.admit)
 
