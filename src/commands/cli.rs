@@ -8,6 +8,7 @@ use super::help::{examples, with_counterpart};
 use super::{
     completions, deploy, doctor, down, explain, gc, init, outputs, plan, policy, rollback, up,
 };
+use super::{sleep, wake};
 use crate::base::flags::{Global, RegionOptions};
 
 const EXIT_CODES: &str = "Exit status: 0 success, 1 any error, 2 drift (or changes, with `plan --detailed-exitcode`), \
@@ -112,6 +113,18 @@ pub enum Command {
         ("Take one app back, without the file", "eksup rollback api --name shop --region us-east-1"),
     ]))]
     Rollback(rollback::Options),
+    /// Stop all compute to save money, and keep the data and the addresses
+    #[command(after_help = examples(&[
+        ("Show what stops, ask, and stop it", "eksup sleep"),
+        ("Put an environment to sleep each evening, without its file", "eksup sleep --name dev --region us-east-1 --yes"),
+    ]))]
+    Sleep(sleep::Options),
+    /// Restore what `sleep` stopped, and wait until the apps serve
+    #[command(after_help = examples(&[
+        ("Wake this file's environment", "eksup wake"),
+        ("Wake an environment each morning, without its file", "eksup wake --name dev --region us-east-1"),
+    ]))]
+    Wake(wake::Options),
     /// Delete the environment, and check that nothing is left
     #[command(after_help = examples(&[
         ("Show what goes, ask, and delete it", "eksup down"),
@@ -202,6 +215,7 @@ impl Command {
             Self::Gc(options) => !options.dry_run,
             Self::Up(_) | Self::Down(_) | Self::Unlock => true,
             Self::Deploy(_) | Self::Rollback(_) => true,
+            Self::Sleep(_) | Self::Wake(_) => true,
             Self::Init(_)
             | Self::Validate
             | Self::Explain(_)

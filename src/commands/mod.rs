@@ -17,11 +17,13 @@ mod plan;
 mod policy;
 mod render;
 mod rollback;
+mod sleep;
 mod status;
 mod token;
 mod unlock;
 mod up;
 mod validate;
+mod wake;
 
 use clap::CommandFactory;
 
@@ -57,6 +59,8 @@ pub async fn run(context: &Context, command: Command) -> Result<Exit> {
         Command::Deploy(options) => deploy::run(context, &options).await?,
         Command::Rollback(options) => rollback::run(context, &options).await?,
         Command::Down(options) => down::run(context, &options).await?,
+        Command::Sleep(options) => sleep::run(context, &options).await?,
+        Command::Wake(options) => wake::run(context, &options).await?,
         Command::Status => status::run(context).await?,
         Command::Outputs(options) => outputs::run(context, &options).await?,
         Command::Kubeconfig => kubeconfig::run(context).await?,

@@ -64,7 +64,7 @@ pub fn largest(cost: &Cost) -> Vec<String> {
     priced.take(LARGEST_PARTS).collect()
 }
 
-fn counted(part: &Part) -> String {
+pub(super) fn counted(part: &Part) -> String {
     match part.quantity {
         1 => part.name.clone(),
         quantity => format!("{quantity} x {}", part.name),

@@ -12,11 +12,20 @@ use crate::base::error::by_cause;
 const SUBJECTS_SHOWN: usize = 4;
 
 pub fn document(cluster: &Environment, diagnosis: &Diagnosis) -> Value {
-    json!({"cluster": cluster, "healthy": diagnosis.is_healthy(), "checks": diagnosis.checks})
+    json!({
+        "cluster": cluster,
+        "healthy": diagnosis.is_healthy(),
+        "asleep": diagnosis.sleep.is_some(),
+        "checks": diagnosis.checks,
+    })
 }
 
 pub fn text(cluster: &Environment, diagnosis: &Diagnosis, shows_all: bool) -> String {
     let mut blocks = vec![format!("{}: {}", paint(BOLD, cluster), tally(diagnosis))];
+    blocks.extend(diagnosis.sleep.iter().map(|sleep| {
+        let note = inert(&super::sleep::note(&cluster.name, sleep));
+        format!("{note} Its nodes, pods and targets were not judged.")
+    }));
     blocks.extend(diagnosis.with(CheckStatus::Broken).map(problem));
     blocks.extend(unknowns(diagnosis));
     blocks.extend(diagnosis.with(CheckStatus::Warning).map(problem));
@@ -57,10 +66,10 @@ fn tally(diagnosis: &Diagnosis) -> String {
         (count > 0).then(|| paint(style, format!("{count} {word}{plural}")))
     });
     let counts = counts.collect::<Vec<_>>().join(", ");
-    if diagnosis.is_healthy() {
-        format!("no broken link found ({counts})")
-    } else {
-        counts
+    match (&diagnosis.sleep, diagnosis.is_healthy()) {
+        (Some(sleep), _) => format!("{} ({counts})", sleep.phase.word()),
+        (None, true) => format!("no broken link found ({counts})"),
+        (None, false) => counts,
     }
 }
 

@@ -17,6 +17,7 @@ pub mod reference;
 pub mod releases;
 mod sections;
 pub mod shapes;
+pub mod sleep;
 pub mod starter;
 pub mod status;
 pub mod summary;

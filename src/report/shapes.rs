@@ -2,15 +2,18 @@
 
 use eksup_aws::LockHolder;
 use eksup_model::record::{Record, State};
+use eksup_model::sleep::Sleep;
 use eksup_model::stack::AppAddress;
 use serde_json::{Value, json};
 
-pub fn state(record: Option<&Record>) -> &'static str {
-    match record.map(|record| record.state) {
-        Some(State::Incomplete) => "incomplete",
-        Some(State::Ready) => "ready",
-        Some(State::Deleting) => "deleting",
-        None => "unrecorded",
+/// `sleep` is the environment's own, or its host's.
+pub fn state(record: Option<&Record>, sleep: Option<&Sleep>) -> &'static str {
+    match (record.map(|record| record.state), sleep) {
+        (Some(State::Deleting), _) => "deleting",
+        (_, Some(sleep)) => sleep.phase.word(),
+        (Some(State::Incomplete), None) => "incomplete",
+        (Some(State::Ready), None) => "ready",
+        (None, None) => "unrecorded",
     }
 }
 

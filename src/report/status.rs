@@ -6,6 +6,7 @@ use eksup_aws::LockHolder;
 use eksup_engine::{Address, Inventory, Resource};
 use eksup_model::Environment;
 use eksup_model::record::{Record, State};
+use eksup_model::sleep::{Phase, Sleep};
 use eksup_model::stack::app_addresses;
 use serde_json::{Value, json};
 
@@ -32,6 +33,8 @@ const LANDMARKS: &[&str] = &[
 pub struct Health {
     pub environment: Environment,
     pub record: Option<Record>,
+    /// Its own, or its host's.
+    pub sleep: Option<Sleep>,
     pub locked_by: Option<LockHolder>,
     pub inventory: Inventory,
     pub unread: Vec<Unread>,
@@ -44,7 +47,17 @@ impl Health {
     fn is_healthy(&self) -> bool {
         let is_complete = (self.record.as_ref())
             .is_none_or(|record| record.state == State::Ready && !record.releases.is_unfinished());
-        self.problems.is_empty() && self.is_known && is_complete
+        let is_settled = (self.sleep.as_ref()).is_none_or(|sleep| sleep.phase == Phase::Asleep);
+        self.problems.is_empty() && self.is_known && is_complete && is_settled
+    }
+
+    /// Why a resource is not ready, if it is not.
+    fn condition(&self, address: &Address) -> Option<&str> {
+        let is_stopped = self
+            .sleep
+            .as_ref()
+            .is_some_and(|sleep| sleep.stops(address));
+        (self.problems.get(address).map(String::as_str)).or(is_stopped.then_some("asleep"))
     }
 
     pub fn document(&self) -> Value {
@@ -53,14 +66,14 @@ impl Health {
             json!({
                 "address": resource.address,
                 "id": resource.id,
-                "ready": !self.problems.contains_key(&resource.address),
-                "message": self.problems.get(&resource.address),
+                "ready": self.condition(&resource.address).is_none(),
+                "message": self.condition(&resource.address),
             })
         });
         json!({
             "environment": self.environment,
             "healthy": self.is_healthy(),
-            "state": shapes::state(record),
+            "state": shapes::state(record, self.sleep.as_ref()),
             "protect": record.is_some_and(|record| record.protect),
             "expiresAt": record.and_then(|record| record.expires_at),
             "lockedBy": self.locked_by.as_ref().map(shapes::holder),
@@ -87,11 +100,19 @@ impl Health {
             (false, 0) => paint(YELLOW, "its last `up` or `down` did not finish"),
             (false, count) => paint(YELLOW, format!("{count} not ready")),
         };
+        let headline = match (&self.sleep, self.problems.len()) {
+            (None, _) => headline,
+            (Some(sleep), 0) => paint(YELLOW, sleep.phase.word()),
+            (Some(sleep), _) => format!("{}, {headline}", paint(YELLOW, sleep.phase.word())),
+        };
         let mut lines = vec![format!("{}: {headline}", paint(BOLD, &self.environment))];
+        let host = self.record.as_ref().and_then(|record| record.host.as_ref());
+        let sleeper = host.unwrap_or(&self.environment.name);
+        lines.extend((self.sleep.iter()).map(|sleep| inert(&super::sleep::note(sleeper, sleep))));
         let lock = (self.locked_by.iter()).map(|holder| format!("Locked by {holder}."));
         let notes = self.record.iter().flat_map(record_lines).chain(lock);
         lines.extend(notes.map(|line| inert(&line)));
-        let resources = resource_table(&self.inventory, &self.problems, shows_all);
+        let resources = resource_table(self, shows_all);
         lines.push(format!("\n{resources}"));
         lines.extend((self.record.as_ref()).and_then(|record| releases::text(&record.releases)));
         let apps = app_addresses(&self.inventory);
@@ -114,11 +135,12 @@ fn record_lines(record: &Record) -> impl Iterator<Item = String> {
     lines.into_iter().flatten()
 }
 
-fn resource_table(inventory: &Inventory, problems: &Problems, shows_all: bool) -> String {
+fn resource_table(health: &Health, shows_all: bool) -> String {
+    let inventory = &health.inventory;
     let is_notable = |resource: &&Resource| {
         let address = &resource.address;
         shows_all
-            || problems.contains_key(address)
+            || health.condition(address).is_some()
             || LANDMARKS.contains(&address.kind())
             || address.key().starts_with("deployment/")
             || address.key().starts_with("cronjob/")
@@ -130,7 +152,10 @@ fn resource_table(inventory: &Inventory, problems: &Problems, shows_all: bool) -
             vec![
                 resource.address.to_string(),
                 resource.summary(),
-                (problems.get(&resource.address).cloned()).unwrap_or_else(|| "ready".to_owned()),
+                health
+                    .condition(&resource.address)
+                    .unwrap_or("ready")
+                    .to_owned(),
             ]
         })
         .collect();

@@ -16,6 +16,7 @@ use super::planning::Planning;
 use super::preflight::{self, Caller};
 use super::saved_plan::{SavedPlan, unusable};
 use super::session::Session;
+use super::sleep::wake;
 use super::{doctor, fingerprint, guards, input, lag, plan, secrets};
 use crate::base::error::{Error, Result};
 use crate::base::flags::{LockOptions, PlanOptions};
@@ -84,10 +85,19 @@ impl Convergence<'_> {
             let outcome = self
                 .apply(&mut planning, State::Incomplete, applier)
                 .await?;
-            if !outcome.failures.is_empty() {
+            // While it sleeps, nothing that needs a pod can turn ready.
+            if !outcome.failures.is_empty() && planning.sleep.is_none() {
                 require_complete(self.context, &outcome)?;
             }
             planning = self.plan_once_admitted().await?;
+            self.approve(&planning).await?;
+        }
+
+        if let Some(record) = planning.record.take_if(|record| record.sleep.is_some()) {
+            // What does not serve after that may be just what this run is to mend.
+            let troubles = Box::pin(wake::restore(applier, &mut planning.stored, record)).await?;
+            troubles.iter().for_each(|one| self.context.view.warn(one));
+            planning = self.plan(None).await?;
             self.approve(&planning).await?;
         }
 

@@ -16,6 +16,7 @@ use super::context::Context;
 use super::probes::serving;
 use super::secrets;
 use super::session::{Session, any_cluster};
+use super::sleep::host;
 use super::target::Target;
 use crate::base::error::{Error, Result};
 
@@ -49,7 +50,7 @@ pub async fn run(context: &Context, cluster: Option<&str>) -> Result<(Environmen
         }
     };
     let place = aws.env();
-    let Some(found) = examine(&aws, &own).await? else {
+    let Some(mut found) = examine(&aws, &own).await? else {
         return Err(Error::hinted(
             format!(
                 "there is no cluster {} in account {}, region {}",
@@ -58,6 +59,9 @@ pub async fn run(context: &Context, cluster: Option<&str>) -> Result<(Environmen
             "check the name, --region and --profile; `eksup status` shows an environment that has no cluster yet",
         ));
     };
+    if let Some(sleep) = Box::pin(host::recorded(&aws)).await? {
+        found.excuse(sleep);
+    }
     Ok((place.clone(), found))
 }
 

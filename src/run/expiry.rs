@@ -23,6 +23,10 @@ pub fn reprieve(
     if let Some(lease) = stored.live_lease().filter(|_| !holds_lock) {
         return Some(format!("it is locked by {}", lease.holder));
     }
+    let host = (stored.record().ok()??.host).and_then(|host| records.get(&host)?.record().ok()?);
+    if host.is_some_and(|host| host.sleep.is_some()) {
+        return Some("its host is asleep".to_owned());
+    }
     let staying = records.iter().filter(|(other, stored)| {
         let record = stored.record().ok().flatten();
         let is_locked = stored.live_lease().is_some();

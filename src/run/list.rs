@@ -115,7 +115,14 @@ async fn read_region(context: &Context, account: &Account) -> (Vec<Entry>, Vec<F
             .map(|records| records.get(&name).unwrap_or(&none.0));
         let (state, record) = match stored.map(StoredRecord::record) {
             _ if !standing.contains(&name) => ("deleted", None),
-            Some(Ok(record)) => (shapes::state(record.as_ref()), record),
+            Some(Ok(record)) => {
+                let of_host = |host| records.as_ref().ok()?.get(host)?.record().ok()??.sleep;
+                let sleep = record.as_ref().and_then(|record| match &record.host {
+                    Some(host) => of_host(host.as_str()),
+                    None => record.sleep.clone(),
+                });
+                (shapes::state(record.as_ref(), sleep.as_ref()), record)
+            }
             Some(Err(fault)) => {
                 errors.push(about(format!("{name} in {region}"), finding_of(&fault)));
                 ("unknown", None)

@@ -33,6 +33,7 @@ mod saved_plan;
 mod secrets;
 mod self_managed;
 mod session;
+pub mod sleep;
 pub mod starter;
 pub mod status;
 mod target;

@@ -3,20 +3,23 @@
 use std::collections::HashSet;
 
 use eksup_config::Config;
-use eksup_engine::{Action, Address, Change, Class, FieldChange, Plan};
+use eksup_engine::{Action, Address, Change, Class, FieldChange, Inventory, Plan};
 use eksup_model::facts::Options;
 use eksup_model::kinds::kube::SecretOutline;
 use eksup_model::record::Record;
+use eksup_model::sleep::Sleep;
 use eksup_model::stack::{self, Finding};
 use serde_json::json;
 
 use super::fingerprint::new_salt;
 use super::planning::Planning;
 use super::session::Session;
+use super::sleep::host;
 use super::{checks, guards};
 use crate::base::error::{Result, unchecked};
 use crate::base::flags::{PlanOptions, Ttl};
 use crate::report::document::PlanDocument;
+use crate::report::sleep;
 
 /// The plan that `up` would apply, with the expiry that it would leave.
 pub async fn for_up(
@@ -38,6 +41,17 @@ pub async fn for_up(
         planning.document.expires_at = ttl.expiry();
     }
     Box::pin(checks::images::check(session, &mut planning)).await;
+    if let Some(sleep) = &planning.sleep {
+        let document = &mut planning.document;
+        match session.host {
+            Some(_) => document.blockers.push(host::refusal(session)),
+            None => {
+                (document.changes).insert(0, Sleep::state_change(sleep.phase.word(), "awake"));
+                (document.notes)
+                    .push("`eksup up` wakes it before it changes anything else".to_owned());
+            }
+        }
+    }
     Box::pin(checks::drains::check(session, config, &mut planning)).await?;
     Ok(planning)
 }
@@ -56,12 +70,18 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
         .as_ref()
         .map(|record| record.memory.clone())
         .unwrap_or_default();
+    let sleep = Box::pin(host::sleep_of(session, record.as_ref())).await?;
+    kube.show_awake(sleep.as_ref());
+    let show_awake = |inventory: &mut Inventory| {
+        (sleep.iter()).for_each(|sleep| sleep.show_groups_awake(inventory))
+    };
     let mut observer = session.observe(record.as_ref(), false).await;
     if !config.access.auditors.is_empty() && memory.salt.is_none() {
         memory.salt = SecretOutline::salt_in(&observer.inventory).or_else(|| Some(new_salt()));
     }
     // The graph reads earlier choices from the inventory, and may itself name more to look for.
     let (facts, blueprint) = loop {
+        show_awake(&mut observer.inventory);
         let (inventory, pass) = (&observer.inventory, observer.pass());
         let mut facts = aws.facts(config, options, inventory, pass).await?;
         facts.workloads = (kube.facts(config, &facts, options, inventory, &memory)).await?;
@@ -71,6 +91,7 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
         }
     };
 
+    show_awake(&mut observer.inventory);
     let mut plan = Plan::converge(&blueprint.graph, &observer.inventory, &memory);
     let conflicts = observer.conflicts(&blueprint.graph, &plan).await;
     let (denied, conflicts): (Vec<_>, Vec<_>) = conflicts.into_iter().partition(|found| {
@@ -107,6 +128,7 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
     let mut planning = Planning {
         stored,
         record,
+        sleep,
         inventory,
         pass,
         facts,
@@ -117,6 +139,13 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
     };
     checks::run(session, config, &mut planning).await?;
     describe_plan(&mut planning, config);
+    if let Some(asleep) = &planning.sleep {
+        let document = &mut planning.document;
+        document.unready.retain(|one| !Sleep::affects(&one.address));
+        document
+            .notes
+            .push(sleep::note(session.cluster_name(), asleep));
+    }
     Box::pin(checks::kubelets::check(
         session,
         config,

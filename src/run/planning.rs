@@ -6,6 +6,7 @@ use eksup_model::facts::Facts;
 use eksup_model::impact::Transition;
 use eksup_model::kinds::kube::Object;
 use eksup_model::record::Record;
+use eksup_model::sleep::Sleep;
 use eksup_model::stack::Blueprint;
 
 use crate::report::document::PlanDocument;
@@ -13,6 +14,8 @@ use crate::report::document::PlanDocument;
 pub struct Planning {
     pub stored: StoredRecord,
     pub record: Option<Record>,
+    /// The environment's, or its host's. The inventory shows what waking would leave.
+    pub sleep: Option<Sleep>,
     pub inventory: Inventory,
     /// Holds the bulk reads of the inventory, for checks to share.
     pub pass: Pass,

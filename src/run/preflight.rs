@@ -85,6 +85,7 @@ async fn cost(account: &Account, config: &Config, planning: &Planning) -> Cost {
         inventory: &planning.inventory,
         graph: &planning.blueprint.graph,
         plan: &planning.plan,
+        is_asleep: planning.sleep.is_some(),
     };
     let (before, after) = (planned.before(), planned.after());
     let prices = prices::look_up(account, before.meters().chain(after.meters())).await;

@@ -6,9 +6,11 @@ use eksup_engine::{Address, Class, Kind};
 use eksup_model::kinds::dns::DnsRecord;
 use eksup_model::kinds::eks::Cluster;
 use eksup_model::serving::Route;
+use eksup_model::sleep::Sleep;
 
 use super::context::Context;
 use super::probes::serving;
+use super::sleep::host;
 use super::target::Target;
 use crate::base::error::{Result, unchecked};
 use crate::report::status::Health;
@@ -21,13 +23,15 @@ pub async fn read(context: &Context) -> Result<Health> {
         .filter_map(|one| Some((one.address.clone(), one.status.problem()?.to_owned())))
         .collect();
     problems.extend(DnsRecord::astray(&inventory));
+    let sleep = Box::pin(host::sleep_of(&target.session, target.record.as_ref())).await?;
+    problems.retain(|address, _| sleep.is_none() || !Sleep::affects(address));
     let mut is_known = unread.is_empty();
     let mut warn = |subject, fault| {
         context.view.warn(&unchecked(subject, &fault));
         is_known = false;
     };
     // An app's Ingress is ready when the app serves.
-    if !Route::all(&inventory).is_empty() {
+    if sleep.is_none() && !Route::all(&inventory).is_empty() {
         let read = || async { serving::judge(aws, &kube.apps().await?.0, false).await };
         match aws.pace().retry(read).await {
             Ok(apps) => problems.extend(
@@ -49,6 +53,7 @@ pub async fn read(context: &Context) -> Result<Health> {
     Ok(Health {
         environment: aws.env().clone(),
         record: target.record,
+        sleep,
         locked_by: target.stored.live_lease().map(|lease| lease.holder.clone()),
         inventory,
         unread,

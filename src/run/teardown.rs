@@ -53,6 +53,7 @@ impl Teardown {
     ) -> Result<Self> {
         let (name, mut record) = (&session.env().name, stored.record()?);
         let mut hosted = session.aws.stored_records().await?;
+        let host = (session.host.as_ref()).and_then(|host| hosted.get(host)?.record().ok()?);
         hosted.retain(|_, preview| preview.is_preview_of(name));
         if let Some(record) = &mut record {
             include_previews_dns(record, hosted.values());
@@ -69,6 +70,10 @@ impl Teardown {
                 format!("{name} is protected by the file"),
                 "remove `protect: true` from the file",
             ));
+        }
+        // Without its controller, a preview's Ingress would never go.
+        if host.is_some_and(|host| host.sleep.is_some()) {
+            document.blockers.push(super::sleep::host::refusal(session));
         }
         let has_ingress = (reading.inventory.all::<Object>()).any(|live| live.spec.is("ingress"));
         if let Some(host) = session.host.as_ref().filter(|_| has_ingress) {

@@ -1,10 +1,11 @@
 //! The verbs of the Kubernetes API, on objects of any type.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use eksup_engine::{Class, Fault, Pace, Result};
 use eksup_model::kinds::kube::{Json, Object, ResourceType, marks, typed};
+use eksup_model::sleep::Sleep;
 use futures::StreamExt;
 use k8s_openapi::Resource;
 use k8s_openapi::api::core::v1::Pod;
@@ -56,6 +57,8 @@ pub(crate) struct Api {
     pub client: Client,
     pub discovered: Discovered,
     watches: Semaphore,
+    /// Reads undo what this has stopped.
+    sleep: RwLock<Option<Arc<Sleep>>>,
 }
 
 impl Api {
@@ -64,7 +67,20 @@ impl Api {
             client: Client::new(source, pace),
             discovered: Discovered::default(),
             watches: Semaphore::new(WATCHES_AT_ONCE),
+            sleep: RwLock::default(),
         }
+    }
+
+    pub fn show_awake(&self, sleep: Option<Arc<Sleep>>) {
+        *self.sleep.write().unwrap_or_else(PoisonError::into_inner) = sleep;
+    }
+
+    fn as_read(&self, resource_type: &ResourceType, found: DynamicObject) -> Object {
+        let mut object = object(resource_type, found);
+        if let Some(sleep) = &*self.sleep.read().unwrap_or_else(PoisonError::into_inner) {
+            sleep.show_awake(&mut object);
+        }
+        object
     }
 
     /// A type that the server does not know has no objects.
@@ -79,7 +95,7 @@ impl Api {
             let Some(page) = page.await? else {
                 return Ok(objects);
             };
-            objects.extend(page.items.into_iter().map(|one| object(listed, one)));
+            objects.extend(page.items.into_iter().map(|one| self.as_read(listed, one)));
             match page.metadata.continue_.as_deref() {
                 None | Some("") => return Ok(objects),
                 Some(token) => params = params.continue_token(token),
@@ -121,7 +137,7 @@ impl Api {
     ) -> Result<Option<Object>> {
         let request = |api: Dynamic| async move { api.get(name).await };
         let found = self.send(Call::Read, resource_type, namespace, name, request);
-        Ok(found.await?.map(|one| object(resource_type, one)))
+        Ok(found.await?.map(|one| self.as_read(resource_type, one)))
     }
 
     pub async fn object<K: Resource>(&self, namespace: &str, name: &str) -> Result<Option<Object>> {
@@ -183,6 +199,15 @@ impl Api {
             &Patch::Strategic(patch),
         )
         .await
+    }
+
+    /// Patches its `scale`, which the webhooks for the object itself are not asked about.
+    pub async fn scale(&self, manager: &str, object: &Object, patch: &Value) -> Result<()> {
+        let (params, body) = (&PatchParams::apply(manager), &Patch::Merge(patch));
+        let request =
+            |api: Dynamic| async move { api.patch_scale(object.name(), params, body).await };
+        let scaled = self.send_about(Call::Write(patch), object, request);
+        scaled.await.map(drop)
     }
 
     async fn patch(

@@ -23,6 +23,8 @@ const FIRST_LOOK: Duration = Duration::from_secs(30);
 const SHORT: Duration = Duration::from_secs(30);
 /// For what may pass by itself: a node is starting, a role is new, a dependency is not up yet.
 const LONG: Duration = Duration::from_secs(4 * 60);
+/// As long as Cluster Autoscaler waits for a node that it has asked for.
+const SCALE_UP: Duration = Duration::from_secs(15 * 60);
 const CRASHES: i32 = 3;
 const REVISION: &str = "deployment.kubernetes.io/revision";
 
@@ -141,11 +143,21 @@ impl Kube {
         }
         let pods = self.current_pods(object).await?;
         let mut unready = (pods.iter()).filter(|pod| !pod.is_ready() && pod.phase() != "Succeeded");
-        if let Some(trouble) = unready
+        if let Some(mut trouble) = unready
             .clone()
             .filter_map(trouble_of_pod)
             .min_by_key(|trouble| trouble.patience)
         {
+            let is_unplaced = |pod: &&Pod| pod.node_name().is_empty();
+            let mut unplaced = pods.iter().filter(is_unplaced);
+            if unplaced.any(|pod| pod.metadata.uid.as_ref() == Some(&trouble.uid)) {
+                let fields = format!("reason=TriggeredScaleUp,involvedObject.uid={}", trouble.uid);
+                let events = Events::read(&self.api, namespace, &fields).await?;
+                if events.about(Some(&trouble.uid)).next().is_some() {
+                    trouble.reason.push_str("; the autoscaler is adding a node");
+                    trouble.patience = Some(SCALE_UP);
+                }
+            }
             return Ok(Some(trouble));
         }
         // The deadline may have passed before this run, which has perhaps just mended the cause.

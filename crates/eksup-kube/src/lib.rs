@@ -30,6 +30,7 @@ mod refusal;
 mod rollouts;
 mod secret_copies;
 mod serving;
+mod sleep;
 mod source;
 mod surroundings;
 mod teardown;

@@ -23,6 +23,7 @@ pub mod scheduling;
 pub mod secrets;
 pub mod sensitive;
 pub mod serving;
+pub mod sleep;
 pub mod stack;
 pub mod stages;
 pub mod tags;

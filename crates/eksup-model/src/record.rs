@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::deploy::Releases;
 use crate::names::short_hash;
+use crate::sleep::Sleep;
 
 const FORMAT_VERSION: u32 = 2;
 /// The kinds of format 1. Its readers pass over any other, and `down` would then leave that behind,
@@ -50,6 +51,9 @@ pub struct Record {
     /// Stored with the memory, since it too can outgrow the head.
     #[serde(skip)]
     pub releases: Releases,
+    /// While its compute is stopped. It is stored with the memory as well.
+    #[serde(skip)]
+    pub sleep: Option<Sleep>,
 }
 
 /// A record as parameters: its head, and the parts that a long one spills into, by name.
@@ -84,6 +88,9 @@ struct PackedMemory {
     /// Since format 2.
     #[serde(default, skip_serializing_if = "Releases::is_empty")]
     releases: Releases,
+    /// Since format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sleep: Option<Sleep>,
 }
 
 /// Most resources have the same tag keys, so those that do share an entry.
@@ -105,6 +112,7 @@ impl Record {
             host: None,
             memory: Memory::default(),
             releases: Releases::default(),
+            sleep: None,
         }
     }
 
@@ -114,6 +122,7 @@ impl Record {
         if self.memory.footprint.0.keys().all(is_old)
             && self.memory.salt.is_none()
             && self.releases.is_empty()
+            && self.sleep.is_none()
         {
             1
         } else {
@@ -122,7 +131,7 @@ impl Record {
     }
 
     pub fn store(&self) -> Stored {
-        let memory = Some(pack(&self.memory, &self.releases));
+        let memory = Some(pack(self));
         let mut head = Head {
             format_version: self.format_version(),
             record: self.clone(),
@@ -178,13 +187,15 @@ impl Record {
         };
         Ok(Self {
             releases: std::mem::take(&mut memory.releases),
+            sleep: memory.sleep.take(),
             memory: unpack(memory),
             ..head.record
         })
     }
 }
 
-fn pack(memory: &Memory, releases: &Releases) -> PackedMemory {
+fn pack(record: &Record) -> PackedMemory {
+    let memory = &record.memory;
     let mut applied: Vec<Applied> = Vec::new();
     for (address, last_applied) in &memory.resources {
         match applied
@@ -202,7 +213,8 @@ fn pack(memory: &Memory, releases: &Releases) -> PackedMemory {
         kinds: memory.footprint.clone(),
         applied,
         salt: memory.salt.clone(),
-        releases: releases.clone(),
+        releases: record.releases.clone(),
+        sleep: record.sleep.clone(),
     }
 }
 
@@ -313,7 +325,9 @@ mod tests {
         with_salt.memory.salt = Some("5a17".to_owned());
         let mut with_release = record_with(500);
         with_release.releases.observe("api", "shop:v1");
-        for record in [with_kind, with_salt, with_release] {
+        let mut asleep = record_with(1);
+        asleep.sleep = Some(Sleep::new(Timestamp::UNIX_EPOCH));
+        for record in [with_kind, with_salt, with_release, asleep] {
             let stored = record.store();
             assert!(stored.head.starts_with(r#"{"formatVersion":2,"#));
             assert_eq!(Record::open(&stored).unwrap(), record);

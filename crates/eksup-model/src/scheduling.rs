@@ -21,6 +21,6 @@ pub use demand::{Demand, Shortfall};
 pub use forecast::{Forecast, NodeChanges};
 pub use kubelets::OldKubelet;
 pub use node::Taint;
-pub(crate) use pod::requested_by;
+pub(crate) use pod::{requested_by, workload_of};
 pub use shape::{Machine, NodeShape};
 pub use status::{NodeExt, PodExt};

@@ -8,6 +8,10 @@ pub const ENVIRONMENT: &str = "eksup:env";
 pub const ADDRESS: &str = "eksup:address";
 /// Only on IAM objects, which belong to no region.
 pub const REGION: &str = "eksup:region";
+/// On a group that Cluster Autoscaler scales. Its value is the environment's name.
+pub const AUTOSCALE: &str = "eksup:autoscale";
+/// Starts the tags from which Cluster Autoscaler learns what a node of an empty group would be like.
+pub const NODE_TEMPLATE: &str = "k8s.io/cluster-autoscaler/node-template/";
 
 /// The writes that turn a resource's tags into the wanted ones.
 #[derive(Debug, Default, PartialEq, Eq)]

@@ -17,6 +17,7 @@ use crate::report::document::PlanDocument;
 use crate::run::checks;
 use crate::run::context::Context;
 use crate::run::session::Session;
+use crate::run::sleep::host;
 
 pub enum Request {
     Deploy(Images),
@@ -60,6 +61,12 @@ impl Release<'_> {
         if record.state == State::Deleting {
             let hint = "finish that with `eksup down`, or make it whole again with `eksup up`";
             return Err(Error::hinted(format!("{name} is being deleted"), hint));
+        }
+        if Box::pin(host::sleep_of(session, Some(&record)))
+            .await?
+            .is_some()
+        {
+            return Err(Error::Problems(vec![host::refusal(session)]));
         }
         let workloads = self.workloads().await?;
         let owner = |app: &str| {

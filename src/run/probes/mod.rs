@@ -6,12 +6,15 @@ mod pod_credentials;
 mod prober;
 pub mod room;
 pub mod serving;
+mod sleep;
+mod wake;
 
 use eksup_aws::Aws;
 use eksup_engine::Registry;
 use eksup_kube::Kube;
 use eksup_model::kinds::compute::{FargatePods, FirstNodes, JoinedNodes, Room};
 use eksup_model::kinds::kube::{PodCredentials, Served};
+use eksup_model::sleep::{SleepStep, WakeStep};
 
 use prober::Prober;
 
@@ -22,4 +25,6 @@ pub fn register(registry: &mut Registry, aws: &Aws, kube: &Kube) {
     registry.probe::<PodCredentials>(Prober::new(aws, kube));
     registry.probe::<Room>(Prober::new(aws, kube));
     registry.probe::<Served>(Prober::new(aws, kube));
+    registry.probe::<SleepStep>(Prober::new(aws, kube));
+    registry.probe::<WakeStep>(Prober::new(aws, kube));
 }

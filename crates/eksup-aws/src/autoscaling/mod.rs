@@ -5,6 +5,7 @@ mod members;
 mod roll;
 mod schedule;
 mod settings;
+mod sleep;
 
 use eksup_engine::{Class, Result};
 

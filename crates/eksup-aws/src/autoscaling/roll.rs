@@ -15,13 +15,7 @@ impl Aws {
     pub async fn members(&self, group: &str) -> Result<Members> {
         let unseen = || Fault::new(Class::Lagging, format!("{group} is not visible"));
         let group = self.scaling_group(group).await?.ok_or_else(unseen)?;
-        Ok(Members {
-            scale: scale_of(&group),
-            subnets: subnets_of(&group),
-            zones: group.availability_zones().to_vec(),
-            has_warm_pool: group.warm_pool_configuration.is_some(),
-            all: group.instances().iter().map(member).collect(),
-        })
+        Ok(members_of(&group))
     }
 
     /// `None` removes the mark.
@@ -71,6 +65,16 @@ impl Aws {
             .instance_id(id)
             .should_decrement_desired_capacity(shrinks);
         lagging(request.send().await).map(drop)
+    }
+}
+
+pub(super) fn members_of(group: &sdk::AutoScalingGroup) -> Members {
+    Members {
+        scale: scale_of(group),
+        subnets: subnets_of(group),
+        zones: group.availability_zones().to_vec(),
+        has_warm_pool: group.warm_pool_configuration.is_some(),
+        all: group.instances().iter().map(member).collect(),
     }
 }
 

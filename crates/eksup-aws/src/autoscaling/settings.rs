@@ -6,7 +6,7 @@ use aws_sdk_autoscaling::types as sdk;
 use eksup_engine::{Changes, Class, FieldChange, Result};
 use eksup_model::Tags;
 use eksup_model::kinds::compute::{AutoScalingGroup, LifecycleHook, WarmPool};
-use eksup_model::tags::TagEdits;
+use eksup_model::tags::{AUTOSCALE, NODE_TEMPLATE, TagEdits};
 
 use super::{REFUSED, lagging, unless_gone};
 use crate::Aws;
@@ -113,31 +113,18 @@ impl Aws {
         Ok(())
     }
 
-    /// To these calls, and to those for metrics, an empty list means all.
     pub async fn set_suspended(
         &self,
         live: &AutoScalingGroup,
         wanted: &AutoScalingGroup,
     ) -> Result<()> {
         let surplus = missing(&live.suspended_processes, &wanted.suspended_processes);
-        if !surplus.is_empty() {
-            let request = self
-                .autoscaling()
-                .resume_processes()
-                .auto_scaling_group_name(&wanted.name);
-            lagging(request.set_scaling_processes(Some(surplus)).send().await)?;
-        }
+        self.resume_processes(&wanted.name, &surplus).await?;
         let lacking = missing(&wanted.suspended_processes, &live.suspended_processes);
-        if !lacking.is_empty() {
-            let request = self
-                .autoscaling()
-                .suspend_processes()
-                .auto_scaling_group_name(&wanted.name);
-            lagging(request.set_scaling_processes(Some(lacking)).send().await)?;
-        }
-        Ok(())
+        self.suspend_processes(&wanted.name, &lacking).await
     }
 
+    /// To these calls, an empty list means all.
     async fn set_metrics(&self, live: &AutoScalingGroup, wanted: &AutoScalingGroup) -> Result<()> {
         let surplus = missing(&live.metrics, &wanted.metrics);
         if !surplus.is_empty() {
@@ -215,18 +202,23 @@ impl Aws {
     }
 
     pub async fn set_warm_pool(&self, group: &AutoScalingGroup) -> Result<()> {
-        let Some(pool) = &group.warm_pool else {
+        self.replace_warm_pool(&group.name, group.warm_pool.as_ref())
+            .await
+    }
+
+    pub async fn replace_warm_pool(&self, name: &str, pool: Option<&WarmPool>) -> Result<()> {
+        let Some(pool) = pool else {
             let request = self
                 .autoscaling()
                 .delete_warm_pool()
-                .auto_scaling_group_name(&group.name)
+                .auto_scaling_group_name(name)
                 .force_delete(true);
             return unless_gone(request.send().await.blocked_on(super::BUSY)).map(drop);
         };
         let request = self
             .autoscaling()
             .put_warm_pool()
-            .auto_scaling_group_name(&group.name)
+            .auto_scaling_group_name(name)
             .min_size(pool.min_size)
             // -1 clears a limit that was set before.
             .max_group_prepared_capacity(pool.max_prepared_capacity.unwrap_or(-1))
@@ -289,9 +281,11 @@ pub(super) fn tag(group: &str, key: &str) -> sdk::builders::TagBuilder {
 pub(super) fn tags_to_sdk(group: &str, tags: &Tags) -> Vec<sdk::Tag> {
     tags.iter()
         .map(|(key, value)| {
+            // The autoscaler reads these from the group, and an instance has room for few.
+            let is_for_group = key == AUTOSCALE || key.starts_with(NODE_TEMPLATE);
             tag(group, key)
                 .value(value)
-                .propagate_at_launch(true)
+                .propagate_at_launch(!is_for_group)
                 .build()
         })
         .collect()

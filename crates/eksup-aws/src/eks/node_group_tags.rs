@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use eksup_engine::{Class, FieldChange, Live, Pass, Purpose, Result, Status, Step};
 use eksup_model::Tags;
 use eksup_model::kinds::compute::NodeGroup;
-use eksup_model::tags::TagEdits;
+use eksup_model::tags::{AUTOSCALE, TagEdits};
 
 use crate::Aws;
 use crate::autoscaling::tags_of;
@@ -15,13 +15,14 @@ use crate::autoscaling::tags_of;
 struct ScalingGroupTags(BTreeMap<String, Tags>);
 
 impl Aws {
-    /// Fills them in. A group that has none of the user's tags has handed on none, and costs no call.
+    /// Fills them in. A group with neither the user's tags nor `autoscale` has none, and costs no call.
     pub(super) async fn read_scaling_group_tags(
         &self,
         group: &mut Live<NodeGroup>,
         pass: &Pass,
     ) -> Result<()> {
-        if group.spec.user_tags().is_empty() || pass.purpose() == Purpose::Teardown {
+        let has_any = !group.spec.user_tags().is_empty() || group.spec.tags.contains_key(AUTOSCALE);
+        if !has_any || pass.purpose() == Purpose::Teardown {
             return Ok(());
         }
         let all = pass.once(async {
@@ -61,8 +62,10 @@ impl Aws {
     ) -> Result<()> {
         let edits = TagEdits::of(NodeGroup::SCALING_GROUP_TAGS, changes);
         let name = &group.output.auto_scaling_group;
+        // No older policy has a file with `autoscale`, and without its tag the group would not scale.
+        let is_optional = !edits.set.contains_key(AUTOSCALE);
         match self.retag_scaling_group(name, edits).await {
-            Err(fault) if fault.class == Class::Denied => {
+            Err(fault) if fault.class == Class::Denied && is_optional => {
                 self.is_denied_group_tags.store(true, Ordering::Relaxed);
                 step.notice(format!(
                     "the tags of its Auto Scaling group, {name}, stay as they are: allow \

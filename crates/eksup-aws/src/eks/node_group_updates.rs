@@ -2,7 +2,7 @@
 
 use aws_sdk_eks::types as sdk;
 use eksup_engine::{Changes, Class, FieldChange, Live, Result, Step};
-use eksup_model::kinds::compute::{NodeGroup, NodeTaint, Unavailable};
+use eksup_model::kinds::compute::{NodeGroup, NodeTaint, Scale, Unavailable};
 use eksup_model::tags::TagEdits;
 
 use super::{IN_USE, UpdateTarget, tag_map};
@@ -54,6 +54,35 @@ impl Aws {
             step,
         )
         .await
+    }
+
+    /// Waits for any earlier update, and for its own. That the group has these sizes is success.
+    pub(crate) async fn resize_node_group(
+        &self,
+        name: &str,
+        scale: Scale,
+        step: &Step,
+    ) -> Result<()> {
+        let scaling = sdk::NodegroupScalingConfig::builder()
+            .min_size(scale.min)
+            .desired_size(scale.desired)
+            .max_size(scale.max.max(1));
+        let request = self
+            .eks()
+            .update_nodegroup_config()
+            .cluster_name(&self.cluster)
+            .nodegroup_name(name)
+            .scaling_config(scaling.build());
+        let send = || async { request.clone().send().await.blocked_on(IN_USE) };
+        match step.retry(send).await {
+            Ok(reply) => {
+                let target = UpdateTarget::NodeGroup(name);
+                self.await_update(reply.update, target, "the resizing", step)
+                    .await
+            }
+            Err(fault) if fault.message.contains("No changes needed") => Ok(()),
+            Err(fault) => Err(fault),
+        }
     }
 
     pub(super) async fn roll_node_group(

@@ -232,6 +232,7 @@ impl Aws {
     pub async fn delete_record(&self, saved: &mut StoredRecord) -> Result<()> {
         if let Some(mut record) = saved.record()?.filter(|_| !saved.part_names.is_empty()) {
             record.memory = eksup_engine::Memory::default();
+            record.sleep = None;
             record.releases.0.clear();
             self.save_record(saved, &record).await?;
         }

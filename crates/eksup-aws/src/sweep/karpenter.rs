@@ -1,7 +1,9 @@
 //! What Karpenter leaves if it goes before its nodes do.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
-use eksup_engine::{Removal, Result, Step};
+use eksup_engine::{Live, Pass, Purpose, Removal, Result, Step};
 use eksup_model::facts::auto_mode;
 use eksup_model::facts::ownership::{NODE_POOL_TAG, cluster_tag};
 use eksup_model::kinds::swept::{Instance, InstanceProfile, LaunchTemplate, Swept};
@@ -38,14 +40,27 @@ impl ScopedSweeper for Instances {
     }
 
     async fn delete(&self, aws: &Aws, id: &str, _step: &Step) -> Result<Removal> {
-        let sent = aws
-            .ec2()
-            .terminate_instances()
-            .instance_ids(id)
-            .send()
-            .await;
-        sent.none_on(&["InvalidInstanceID.NotFound"])?;
+        aws.terminate_instance(id).await?;
         Ok(Removal::Started)
+    }
+}
+
+impl Aws {
+    /// Those that Karpenter has launched for the environment's cluster, and that have not ended.
+    pub async fn karpenter_instances(&self) -> Result<Vec<Live<Swept<Instance>>>> {
+        let pass = Pass::new(Purpose::Recorded, Arc::default());
+        let cluster = self.own_cluster(&pass).await?;
+        let scope = Scope {
+            vpc_ids: cluster.map(|one| one.spec.vpc_id).into_iter().collect(),
+            ..Scope::default()
+        };
+        Instances.find(self, &scope).await
+    }
+
+    pub async fn terminate_instance(&self, id: &str) -> Result<()> {
+        let request = self.ec2().terminate_instances().instance_ids(id);
+        let sent = request.send().await;
+        sent.none_on(&["InvalidInstanceID.NotFound"]).map(drop)
     }
 }
 

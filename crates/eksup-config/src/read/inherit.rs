@@ -114,7 +114,7 @@ fn merge<'a>(node: &mut Node, defaults: impl Iterator<Item = &'a Entry>) {
 #[test]
 fn each_key_of_a_group_is_its_own_or_its_templates() {
     let own = "type min desired max instanceTypes capacityType amiType releaseVersion labels taints \
-        subnets zones role tags update nodeRepair autoScaling schedules launchTemplate";
+        subnets zones role tags update nodeRepair autoscale autoScaling schedules launchTemplate";
     let group = serde_json::to_value(crate::NodeGroup::default()).unwrap();
     let mut keys: Vec<_> = group.as_object().unwrap().keys().collect();
     let mut classed: Vec<_> = own

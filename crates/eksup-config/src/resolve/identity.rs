@@ -12,10 +12,15 @@ const PUBLIC_KEY: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 /// Lists every role of a config with its path, borrowed as `&` or as `&mut`.
 macro_rules! every_role {
     ($config:ident, $($borrow:tt)+) => {{
+        let is_autoscaled = $config.autoscaler().is_some();
         let mut roles = vec![("cluster.role".to_owned(), $($borrow)+ $config.cluster.role)];
         if $config.load_balancer_controller.enabled {
             let role = $($borrow)+ $config.load_balancer_controller.role;
             roles.push(("loadBalancerController.role".to_owned(), role));
+        }
+        if is_autoscaled {
+            let role = $($borrow)+ $config.cluster_autoscaler.role;
+            roles.push(("clusterAutoscaler.role".to_owned(), role));
         }
         for (name, group) in $($borrow)+ $config.node_groups {
             roles.push((format!("nodeGroups.{name}.role"), $($borrow)+ group.role));

@@ -81,6 +81,9 @@ pub(crate) fn required_endpoints(config: &Config) -> Vec<&'static str> {
     if config.load_balancer_controller.enabled {
         services.push("elasticloadbalancing");
     }
+    if config.autoscaler().is_some() {
+        services.extend(["autoscaling", "eks"]);
+    }
     if config.addons.contains_key("aws-efs-csi-driver") {
         services.push("elasticfilesystem");
     }

@@ -66,6 +66,10 @@ fn resolve_instances(group: &mut NodeGroup, given: impl Fn(&str) -> bool) {
             mixed.on_demand_percentage = 0;
         }
     }
+    // Once the autoscaler has left the zones uneven, rebalancing would end nodes without a drain.
+    if group.autoscale && !managed && !given("autoScaling.suspendedProcesses") {
+        scaling.suspended_processes.push("AZRebalance".to_owned());
+    }
     dedup(&mut scaling.suspended_processes);
     dedup(&mut scaling.metrics);
     dedup(&mut scaling.target_groups);

@@ -6,6 +6,7 @@ mod apps;
 mod auto_mode;
 mod auto_scaling;
 mod cluster;
+mod cluster_autoscaler;
 mod dns;
 mod env;
 mod flow_logs;
@@ -51,6 +52,7 @@ pub(crate) fn check(config: &Config, report: &mut Report) {
     access::check(config, report);
     nodes::check(config, report);
     auto_mode::check(config, report);
+    cluster_autoscaler::check(config, report);
     pods::check(config, report);
     windows::check(config, report);
     flow_logs::check(config, report);

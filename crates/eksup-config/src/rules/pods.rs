@@ -8,7 +8,7 @@ const NAME: &str = "app.kubernetes.io/name";
 const INSTANCE: &str = "app.kubernetes.io/instance";
 
 /// Whether a pod fits nodes with these taints. Critical pods tolerate `CriticalAddonsOnly`.
-fn tolerated(taints: &Map<Taint>, critical: bool) -> bool {
+pub(super) fn tolerated(taints: &Map<Taint>, critical: bool) -> bool {
     taints.iter().all(|(key, taint)| {
         taint.effect == TaintEffect::PreferNoSchedule || (critical && key == "CriticalAddonsOnly")
     })

@@ -96,7 +96,9 @@ fn isolated(config: &Config, report: &mut Report) {
     let controller = controller
         .enabled
         .then(|| ("loadBalancerController.image".to_owned(), &controller.image));
-    for (path, image) in apps.chain(controller) {
+    let autoscaler =
+        (config.autoscaler()).map(|own| ("clusterAutoscaler.image".to_owned(), &own.image));
+    for (path, image) in apps.chain(controller).chain(autoscaler) {
         if !in_private_ecr(image, config.region.as_deref()) && !report.is_unreadable(&path) {
             let message = format!("without NAT, nodes cannot pull `{image}`");
             let hint =

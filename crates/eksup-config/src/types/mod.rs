@@ -10,6 +10,7 @@ mod apps;
 mod auto_mode;
 mod auto_scaling;
 mod cluster;
+mod cluster_autoscaler;
 mod dns;
 mod drift;
 mod env;
@@ -37,6 +38,7 @@ pub use apps::*;
 pub use auto_mode::*;
 pub use auto_scaling::*;
 pub use cluster::*;
+pub use cluster_autoscaler::*;
 pub use dns::*;
 pub use drift::*;
 pub use env::*;
@@ -117,6 +119,8 @@ section! {
         /// Groups of EC2 nodes. Without these, Fargate profiles or Auto Mode, there is one group, `main`.
         #[schemars(extend("x-keys" = Format::Group))]
         pub node_groups: Map<NodeGroup>,
+        /// Cluster Autoscaler's settings. A node group's `autoscale` installs it.
+        pub cluster_autoscaler: ClusterAutoscaler,
         /// Fargate profiles.
         #[schemars(extend("x-keys" = Format::Group))]
         pub fargate_profiles: Map<FargateProfile>,
@@ -195,6 +199,7 @@ impl Config {
     /// Whether anything assumes a role through the cluster's IAM OIDC provider.
     pub fn uses_irsa(&self) -> bool {
         self.load_balancer_controller.enabled
+            || self.autoscaler().is_some()
             || !self.cluster.oidc_audiences.is_empty()
             || self.identities().any(|identity| identity == Identity::Irsa)
     }

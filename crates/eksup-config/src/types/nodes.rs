@@ -26,6 +26,9 @@ section! {
         /// The most nodes. Default: 3, or `desired` if that is more.
         #[schemars(range(max = 10000), extend("default" = null))]
         pub max: u32 = 3,
+        /// Let Cluster Autoscaler add nodes for pods that have no room, and remove idle ones, between
+        /// `min` and `max`. An edit to `desired` can then raise the size, and never lowers it.
+        pub autoscale: bool,
         /// Instance types, all of one architecture. None with `autoScaling.instanceRequirements`.
         #[schemars(length(max = 20), extend("x-format" = Format::InstanceType))]
         pub instance_types: Vec<String> = vec!["t3.medium".into()],

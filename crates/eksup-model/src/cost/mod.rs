@@ -74,6 +74,12 @@ pub struct Part {
 }
 
 impl Cost {
+    /// How much less it is than `hourly`, in an hour and in a month.
+    pub fn below(&self, hourly: f64) -> (f64, f64) {
+        let saving = (hourly - self.hourly).max(0.0);
+        (per_hour(saving), per_month(saving))
+    }
+
     pub fn of(usage: &Usage, before: Option<&Usage>, prices: &Prices) -> Self {
         let quoted = |meter: &Meter| prices.get(&meter.product()?.key()).copied();
         let price = |meter: &Meter| quoted(meter).or_else(|| estimates::hourly(meter));

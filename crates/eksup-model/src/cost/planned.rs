@@ -26,6 +26,8 @@ pub struct Planned<'a> {
     pub inventory: &'a Inventory,
     pub graph: &'a Graph,
     pub plan: &'a Plan,
+    /// Its nodes are stopped, although the inventory shows their sizes.
+    pub is_asleep: bool,
 }
 
 impl Planned<'_> {
@@ -101,7 +103,9 @@ impl Side<'_> {
                 usage.add(Meter::Endpoint, subnet_ids.len() as u64);
             }
         }
-        self.add_node_groups(&mut usage);
+        if self.is_after || !self.planned.is_asleep {
+            self.add_node_groups(&mut usage);
+        }
         let mut objects = self.all::<Object>();
         let of_charts = self
             .all::<Release>()

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::sleep::Sleep;
 use crate::stack::Finding;
 
 /// The links of the two chains. Causes come before the symptoms that they bring about.
@@ -130,11 +131,32 @@ pub(super) type Checked<T = String> = Result<T, Failure>;
 pub struct Diagnosis {
     /// The worst first, and among those, causes before symptoms.
     pub checks: Vec<Check>,
+    /// Its compute was stopped on purpose.
+    pub sleep: Option<Sleep>,
 }
 
 impl Diagnosis {
     pub fn is_healthy(&self) -> bool {
         self.with(CheckStatus::Broken).count() + self.with(CheckStatus::Unknown).count() == 0
+    }
+
+    /// Drops the verdicts on all that needs a node or a pod. The network and the roles still count.
+    pub fn excuse(&mut self, sleep: Sleep) {
+        use Link::{Addon, Cni, Controller, ControllerRole, Nodes, Pods, Service, Targets};
+        let needs_pods = [
+            Addon,
+            Cni,
+            Controller,
+            ControllerRole,
+            Nodes,
+            Pods,
+            Service,
+            Targets,
+        ];
+        self.checks.retain(|check| {
+            check.status == CheckStatus::Unknown || !needs_pods.contains(&check.link)
+        });
+        self.sleep = Some(sleep);
     }
 
     pub fn with(&self, status: CheckStatus) -> impl Iterator<Item = &Check> {

@@ -30,6 +30,11 @@ pub fn deploy_policies(config: &Config, env: &Environment) -> Vec<Value> {
         "DeleteParameter PutParameter",
         [record_and_lock("/*")],
     );
+    // The host's record says whether it is asleep.
+    if let Some(host) = &config.host {
+        let record = |rest| env.arn("ssm", &format!("parameter/eksup/{host}{rest}"));
+        policy.read("ssm", "GetParametersByPath", ["", "/*"].map(record));
+    }
     let cluster = config.host.as_ref().unwrap_or(&env.name);
     policy.read(
         "eks",

@@ -20,6 +20,7 @@ fn roles(config: &Config) -> impl Iterator<Item = &Role> {
         .into_iter()
         .chain(flow_logs.map(|logs| &logs.role))
         .chain(controller.enabled.then_some(&controller.role))
+        .chain(config.autoscaler().map(|own| &own.role))
         .chain(config.node_groups.values().map(|group| &group.role))
         .chain(
             config

@@ -142,7 +142,7 @@ impl Demand {
         let mut system = Resources::default();
         system.set(CPU, SYSTEM_CORES);
         for (group, model) in changes.groups.iter().zip(&models) {
-            let count = if may_grow {
+            let count = if may_grow || group.shape.is_autoscaled {
                 group.scale.max
             } else {
                 group.scale.desired
@@ -164,6 +164,7 @@ impl Demand {
         // Without nodes the pods are meant to wait, and the plan says so already.
         if cluster.nodes.iter().any(|node| node.takes_pods) {
             fitting.retain(|one| kinds.iter().any(|node| node.admits(&one.pod.spec)));
+            let may_grow = may_grow || (changes.groups.iter()).any(|one| one.shape.is_autoscaled);
             found
                 .likely
                 .extend(self.crowding(&cluster, &fitting, may_grow));
@@ -180,10 +181,10 @@ impl Demand {
         let waiting = placement::place(cluster, &pods);
         let hint = match may_grow {
             true => {
-                "raise the group's `max`, choose larger `instanceTypes`, or ask for fewer or smaller pods"
+                "raise the group's `max` and give it `autoscale: true` if it lacks that, choose larger `instanceTypes`, or ask for fewer or smaller pods"
             }
             false => {
-                "nothing adds nodes by itself: raise the group's `desired`, turn `karpenter` on, or ask for fewer or smaller pods"
+                "nothing adds nodes by itself: give the group `autoscale: true`, raise its `desired`, turn `karpenter` on, or ask for fewer or smaller pods"
             }
         };
         let judge = |workload: &Workload| {

@@ -212,6 +212,7 @@ impl NodeChanges {
             let [desired, max] = [group.scale.desired, group.scale.max]
                 .map(|size| usize::try_from(size).unwrap_or_default());
             let useful = desired + cluster.waiting.len() + group.shape.zones.len();
+            let may_grow = may_grow || (outlook == Outlook::Best && group.shape.is_autoscaled);
             let count = if may_grow { max.min(useful) } else { desired };
             let name = group.kept.as_deref().unwrap_or(group.address.as_str());
             let model = group.shape.node(outlook, &before.nodes);

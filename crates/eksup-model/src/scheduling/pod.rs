@@ -129,9 +129,13 @@ impl Pod {
             || is_named("app.kubernetes.io/instance")
     }
 
+    /// Whether it is another's Cluster Autoscaler, which may scale any group. Ours has only some.
     pub fn is_cluster_autoscaler(&self) -> bool {
-        let mut images = (self.spec.containers.iter()).filter_map(|one| one.image.as_ref());
+        let containers = || self.spec.containers.iter();
+        let mut images = containers().filter_map(|one| one.image.as_ref());
+        let mut flags = containers().flat_map(|one| one.args.iter().flatten());
         images.any(|image| image.contains("cluster-autoscaler"))
+            && !flags.any(|flag| flag.contains(crate::tags::AUTOSCALE))
     }
 
     pub fn host_ports(&self) -> impl Iterator<Item = (i32, &str)> {
@@ -230,7 +234,7 @@ pub(crate) fn requested_by<'a>(objects: impl Iterator<Item = &'a Object>) -> Opt
 }
 
 /// `None` for a pod that has no controller.
-fn workload_of(pod: &ObjectMeta, namespace: &str) -> Option<String> {
+pub(crate) fn workload_of(pod: &ObjectMeta, namespace: &str) -> Option<String> {
     let mut owners = pod.owner_references.iter().flatten();
     let owner = owners.find(|owner| owner.controller == Some(true))?;
     // A Deployment names each ReplicaSet after itself and its template's hash.

@@ -29,6 +29,8 @@ pub struct NodeShape {
     pub taints: Vec<Taint>,
     /// Its image, user data or kubelet settings are the user's, and may set labels and limits.
     pub is_custom: bool,
+    /// Our Cluster Autoscaler adds such nodes for pods that wait.
+    pub is_autoscaled: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -6,6 +6,7 @@ mod access;
 mod addons;
 mod address_mode;
 mod app_address;
+mod autoscaler;
 mod blueprint;
 mod capacity;
 mod cluster;
@@ -102,11 +103,13 @@ fn build_cluster(inputs: &Inputs<'_>, out: &mut Blueprint) {
     let compute = &compute::build(out, &mut objects, context);
     let addons = &addons::build_after_nodes(out, &mut objects, cluster, compute);
     let service_accounts = &access::build(out, &mut objects, cluster, compute, principals);
+    let autoscaler = autoscaler::build(out, &mut objects, cluster, compute);
     let platform = workloads::Platform {
         network,
         cluster,
         compute,
         addons,
+        autoscaler,
         service_accounts,
     };
     workloads::build(out, &mut objects, &platform);

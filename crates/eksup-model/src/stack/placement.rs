@@ -174,12 +174,12 @@ pub(super) fn check(inputs: &Inputs<'_>, out: &mut Blueprint) {
         if inputs
             .sizings
             .get(key.as_str())
-            .is_some_and(|group| group.scale.desired == 0)
+            .is_some_and(|group| group.scale.desired == 0 && !group.sizes.is_autoscaled)
             && !inputs.capacity.is_scaled_to_zero()
         {
             out.warn(
                 format!("{path}.nodeGroup: the group {key} has no nodes"),
-                "raise its `desired`, unless an autoscaler adds nodes to it",
+                "raise its `desired`, or give it `autoscale: true`, unless another autoscaler adds nodes to it",
             );
         }
     }

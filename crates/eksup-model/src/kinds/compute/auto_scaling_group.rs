@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use eksup_config::{InstanceRequirements, Range};
 use eksup_engine::{Changes, FieldChange, Fields, Hazard, Kind, LastApplied, Risk, Stage, Usual};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{GroupOutput, Replaces, RollMark, Scale, Sizes, TemplateVersion};
 use crate::kinds::{Policy, Registered, Section};
@@ -111,7 +111,7 @@ pub struct LifecycleHook {
     pub notification_metadata: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WarmPool {
     #[serde(rename = "min")]

@@ -198,6 +198,9 @@ impl Registered for NodeGroup {
             policy.write_tagged("autoscaling", "DeleteLifecycleHook", "eks:cluster-name");
             let tagging = "CreateOrUpdateTags DeleteTags";
             policy.write_tagged("autoscaling", tagging, "eks:cluster-name");
+            // `sleep` pauses schedules, and `wake` ends a node that is not in its volume's zone.
+            let sleeping = "ResumeProcesses SuspendProcesses TerminateInstanceInAutoScalingGroup";
+            policy.write_tagged("autoscaling", sleeping, "eks:cluster-name");
             policy.service_linked_role("autoscaling");
             policy.service_linked_role("eks-nodegroup");
         }

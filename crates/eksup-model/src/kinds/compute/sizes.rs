@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use eksup_engine::{Changes, FieldChange, Fields, Hazard, LastApplied, Risk};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scale {
     pub min: i32,
     pub desired: i32,
@@ -17,6 +18,8 @@ pub struct Sizes {
     /// The values that the group's schedules give `min`. Finding one of them is no drift.
     pub scheduled_mins: BTreeSet<i32>,
     pub scheduled_maxes: BTreeSet<i32>,
+    /// Its nodes may be there for pods that need them, so an edit to `desired` ends none.
+    pub is_autoscaled: bool,
 }
 
 impl From<Scale> for Sizes {
@@ -44,8 +47,11 @@ impl Sizes {
         fields.initial("desired", self.scale.desired).headline();
     }
 
-    /// Adds each bound that neither the file nor a schedule accounts for.
+    /// Adds each bound that neither the file nor a schedule accounts for, and spares autoscaled nodes.
     pub(super) fn add_strays(&self, live: Scale, changes: &mut Vec<FieldChange>) {
+        if self.is_autoscaled && self.scale.desired < live.desired {
+            changes.retain(|change| !change.is("desired"));
+        }
         for ((path, wanted, scheduled), found) in
             self.bounds().into_iter().zip([live.min, live.max])
         {
@@ -126,6 +132,7 @@ mod tests {
             scale,
             scheduled_mins: [0, 1].into(),
             scheduled_maxes: [0, 3].into(),
+            is_autoscaled: false,
         }
     }
 
@@ -136,6 +143,20 @@ mod tests {
         assert_eq!(outcome(scale(1, 2, 9)), scale(1, 7, 9));
         assert_eq!(outcome(scale(1, 2, 5)), scale(1, 5, 5));
         assert_eq!(outcome(scale(1, 3, 9)), scale(1, 3, 9));
+    }
+
+    #[test]
+    fn an_edit_raises_a_group_with_autoscale_and_never_lowers_it() {
+        let outcome = |wanted: Scale| {
+            let sizes = Sizes {
+                is_autoscaled: true,
+                ..wanted.into()
+            };
+            sizes.outcome(scale(1, 7, 9), &last_applied(scale(1, 2, 9)))
+        };
+        assert_eq!(outcome(scale(3, 3, 9)), scale(3, 7, 9));
+        assert_eq!(outcome(scale(1, 8, 9)), scale(1, 8, 9));
+        assert_eq!(outcome(scale(1, 2, 5)), scale(1, 5, 5));
     }
 
     #[test]

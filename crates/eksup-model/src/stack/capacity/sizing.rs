@@ -68,6 +68,7 @@ fn sizes_of(config: &config::NodeGroup) -> Sizes {
         },
         scheduled_mins: schedules().filter_map(|one| one.min).map(signed).collect(),
         scheduled_maxes: schedules().filter_map(|one| one.max).map(signed).collect(),
+        is_autoscaled: config.autoscale,
     }
 }
 

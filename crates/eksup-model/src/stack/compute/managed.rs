@@ -1,10 +1,11 @@
 use eksup_config::Amount;
 use eksup_engine::{Dependency, Ref, UNKNOWN};
 
-use super::{Group, NodeAccess, free_name, ids_of, images, shape, signed, template};
+use super::{Group, NodeAccess, autoscaling, free_name, ids_of, images, shape, signed, template};
 use crate::kinds::compute::{FirstNodes, NodeGroup, NodeTaint, Unavailable};
 use crate::kinds::eks::{AccessEntry, Cluster};
 use crate::stack::Blueprint;
+use crate::tags::AUTOSCALE;
 
 pub(super) fn build(
     out: &mut Blueprint,
@@ -70,7 +71,12 @@ pub(super) fn build(
         tags: group.tags(),
         scaling_group_tags: None,
     };
-    draft.scaling_group_tags = Some(draft.user_tags());
+    let mut handed_on = autoscaling::tags(group, &draft.shape);
+    // On the group itself, it says that its Auto Scaling group has tags to compare.
+    let mark = handed_on.get_key_value(AUTOSCALE);
+    (draft.tags).extend(mark.map(|(key, value)| (key.clone(), value.clone())));
+    handed_on.extend(draft.user_tags());
+    draft.scaling_group_tags = Some(handed_on);
     out.graph.add(group.key, move |r| {
         r.after(&needs);
         NodeGroup {

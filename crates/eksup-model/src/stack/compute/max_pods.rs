@@ -168,6 +168,7 @@ pub(super) fn file_replicas(inputs: &Inputs<'_>) -> i64 {
             .map_or(app.replicas, |scaling| scaling.min)
     });
     let replicas = apps.chain(inputs.ingress.managed().map(|own| own.replicas));
+    let replicas = replicas.chain(inputs.config.autoscaler().map(|_| 1));
     // Jobs can take turns in one place.
     replicas.map(i64::from).sum::<i64>() + i64::from(!inputs.config.jobs.is_empty())
 }
@@ -218,16 +219,20 @@ pub(super) fn check(inputs: &Inputs<'_>, out: &mut Blueprint, groups: &[Group<'_
         };
         let free = (i64::from(limit) - on_each_node).max(0);
         let Sizing { scale, sizes, .. } = group.sizing;
-        room += free * i64::from(scale.desired.max(sizes.scale.desired));
-        most_room += free * i64::from(scale.max.max(sizes.scale.max));
+        let most = scale.max.max(sizes.scale.max);
+        let nodes = match sizes.is_autoscaled {
+            true => most,
+            false => scale.desired.max(sizes.scale.desired),
+        };
+        room += free * i64::from(nodes);
+        most_room += free * i64::from(most);
     }
     if needed <= room {
         return;
     }
     let message =
         format!("the apps and add-ons need {needed} pods, and the nodes have room for {room}");
-    let hint =
-        "raise `desired`, use larger instance types, or set `network.prefixDelegation: true`";
+    let hint = "raise `desired`, or `max` with `autoscale: true`; use larger instance types; or set `network.prefixDelegation: true`";
     let may_autoscale = !config.charts.is_empty() || !config.manifests.is_empty();
     if may_autoscale && needed <= most_room {
         out.warn(message, hint);

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod auto_mode;
+mod autoscaling;
 mod bootstrap_scripts;
 mod checks;
 mod cluster_dns;
@@ -67,6 +68,7 @@ pub(super) fn build(
             ));
         }
         checks::check(out, &group);
+        autoscaling::check(out, &group);
         hardware::check(out, &group);
         interfaces::check(out, &group);
         named::check(out, &group);

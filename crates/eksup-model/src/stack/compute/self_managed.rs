@@ -1,7 +1,7 @@
 use eksup_config::{self as config, MixedInstances};
 use eksup_engine::{Input, Ref};
 
-use super::{Group, NodeAccess, ids_of, shape, signed, template};
+use super::{Group, NodeAccess, autoscaling, ids_of, shape, signed, template};
 use crate::facts::ownership::cluster_tag;
 use crate::kinds::compute::{
     AutoScalingGroup, Distribution, Launch, LifecycleHook, Refresh, Requirements, WarmPool,
@@ -34,7 +34,9 @@ pub(super) fn build(
         false => access.add(out, group.context, &role),
     });
 
-    let mut tags = group.tags();
+    let shape = shape::of(inputs.config, group);
+    let mut tags = autoscaling::tags(group, &shape);
+    tags.extend(group.tags());
     // The cloud controller finds a node's instance by this tag.
     let owner = cluster_tag(&inputs.env.name);
     tags.insert(owner, "owned".to_owned());
@@ -49,7 +51,7 @@ pub(super) fn build(
         launch: launch(group),
         sizes: group.sizing.sizes.clone(),
         start: group.sizing.scale,
-        shape: shape::of(inputs.config, group),
+        shape,
         capacity_rebalance: scaling.capacity_rebalance,
         health_check_type: scaling.health_check_type.api().to_owned(),
         health_check_grace_period: signed(scaling.health_check_grace_period.0),

@@ -37,6 +37,7 @@ pub(super) fn of(config: &Config, group: &Group<'_>) -> NodeShape {
         labels,
         taints: taints.collect(),
         is_custom: is_custom(own),
+        is_autoscaled: own.autoscale,
     }
 }
 

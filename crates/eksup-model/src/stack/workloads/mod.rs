@@ -35,6 +35,7 @@ pub(super) struct Platform<'a> {
     pub cluster: &'a ClusterRef,
     pub compute: &'a [Dependency],
     pub addons: &'a [Dependency],
+    pub autoscaler: Option<Dependency>,
     pub service_accounts: &'a [Dependency],
 }
 
@@ -57,6 +58,7 @@ pub(super) fn build(out: &mut Blueprint, objects: &mut Objects<'_>, platform: &P
         load_balancing: [&controller, platform.addons].concat(),
         addons: platform.addons.to_vec(),
     };
+    for_apps.pods.extend(platform.autoscaler);
 
     // A chart or an app may need a Secret of the manifests, and a manifest may need a chart's CRD.
     let settings = manifests::add_settings(out, objects, cluster);
