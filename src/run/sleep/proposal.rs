@@ -6,6 +6,7 @@ use std::sync::Arc;
 use eksup_aws::{Aws, StoredRecord};
 use eksup_engine::{Action, Address, Change, Hazard, Kind, Live, Pass, Provider, Purpose, Risk};
 use eksup_model::kinds::compute::{AutoScalingGroup, FargateProfile, NodeGroup};
+use eksup_model::kinds::eks::Cluster;
 use eksup_model::kinds::kube::Object;
 use eksup_model::kinds::swept::{Instance, Swept};
 use eksup_model::record::{Record, State};
@@ -248,5 +249,8 @@ pub(super) async fn sleeper(target: &Target, stored: &StoredRecord) -> Result<Re
 /// Whether it has compute that only Kubernetes can stop.
 async fn has_serverless(aws: &Aws, pass: &Pass) -> Result<bool> {
     let profiles = || Provider::<FargateProfile>::list(aws, pass);
-    Ok(!aws.pace().retry(profiles).await?.is_empty())
+    let clusters = || Provider::<Cluster>::list(aws, pass);
+    let (profiles, clusters) =
+        tokio::try_join!(aws.pace().retry(profiles), aws.pace().retry(clusters))?;
+    Ok(!profiles.is_empty() || clusters.iter().any(|one| one.spec.auto_mode.is_enabled))
 }

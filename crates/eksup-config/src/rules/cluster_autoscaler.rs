@@ -54,10 +54,13 @@ fn has_home(config: &Config) -> bool {
     let takes_it = |group: &NodeGroup| {
         group.desired > 0 && !group.is_windows() && tolerated(&group.taints, true)
     };
-    let mut pools = (config.karpenter.iter()).flat_map(|own| own.node_pools.values());
+    let of_auto_mode = (config.auto_mode.iter()).flat_map(|own| own.node_pools.values());
+    let of_karpenter = (config.karpenter.iter()).flat_map(|own| own.node_pools.values());
+    let mut pools = of_karpenter.chain(of_auto_mode);
     let labels = [("app.kubernetes.io/name", AUTOSCALER)];
     config.node_groups.values().any(takes_it)
         || pools.any(|pool| tolerated(&pool.taints, true))
+        || (config.auto_mode.iter()).any(|own| !own.built_in_pools.is_empty())
         || runs_on_fargate(config, "kube-system", &labels)
 }
 

@@ -55,6 +55,8 @@ fn network(config: &Config, path: &str, report: &mut Report) {
             "custom networking",
             "`network.podCidr` and `network.podSubnets`",
         )
+    } else if config.auto_mode.is_some() {
+        ("Auto Mode", "`autoMode`")
     } else {
         return;
     };
