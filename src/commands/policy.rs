@@ -57,6 +57,7 @@ pub async fn run(context: &Context, options: &Options) -> Result<()> {
             .name_prefix
             .as_ref()
             .map_or_else(|| config.name.clone(), |prefix| format!("{prefix}*")),
+        cluster: config.cluster.name.clone(),
         region: connection.region().to_owned(),
         account: match &config.account {
             Some(account) => account.clone(),

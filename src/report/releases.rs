@@ -91,7 +91,7 @@ pub struct ClusterAccess {
 impl ClusterAccess {
     pub fn of(config: &Config, env: &Environment) -> Self {
         Self {
-            cluster: config.host.clone().unwrap_or_else(|| env.name.clone()),
+            cluster: (config.host.as_deref().unwrap_or(env.cluster_name())).to_owned(),
             is_preview: config.is_preview(),
             namespaces: match config.is_preview() {
                 true => [env.name.clone()].into(),

@@ -246,6 +246,7 @@ impl Convergence<'_> {
             project: self.config.project.clone(),
             protect: self.config.protect,
             host: self.config.host.clone(),
+            cluster: planning.document.environment.cluster.clone(),
             expires_at: planning.document.expires_at,
             memory: planning.plan.memory.clone(),
             ..planning

@@ -54,7 +54,9 @@ pub async fn run(context: &Context, cluster: Option<&str>) -> Result<(Environmen
         return Err(Error::hinted(
             format!(
                 "there is no cluster {} in account {}, region {}",
-                place.name, place.account, place.region
+                place.cluster_name(),
+                place.account,
+                place.region
             ),
             "check the name, --region and --profile; `eksup status` shows an environment that has no cluster yet",
         ));
@@ -95,12 +97,15 @@ pub async fn explain(context: &Context, session: &Session) {
 
 /// A preview's cluster is its host's.
 fn of_cluster(session: &Session) -> Aws {
-    session.aws.environment(session.cluster_name())
+    match &session.host {
+        Some(host) => session.aws.environment(host),
+        None => session.aws.clone(),
+    }
 }
 
 /// `own` is the view of the environment that was asked about, whose secrets the caller may describe.
 async fn examine(aws: &Aws, own: &Kube) -> Result<Option<Diagnosis>> {
-    let Some(cluster) = aws.observe_cluster(&aws.env().name).await? else {
+    let Some(cluster) = aws.observe_cluster(aws.env().cluster_name()).await? else {
         return Ok(None);
     };
     let kube = any_cluster(aws);

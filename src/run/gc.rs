@@ -84,7 +84,11 @@ async fn find(context: &Context, account: &Account) -> (Vec<Candidate>, Vec<Find
         };
         let reason = reprieve(name, &records, false);
         let entry = Entry {
-            env: account.environment(name).env().clone(),
+            env: (account
+                .environment(name)
+                .with_cluster(record.cluster.as_deref())
+                .env())
+            .clone(),
             host: record.host,
             expires_at: record.expires_at.unwrap_or_default(),
             outcome: if reason.is_some() {
@@ -146,7 +150,8 @@ async fn delete_all(context: &Context, candidates: &mut [Candidate]) {
 
 impl Candidate {
     async fn delete(&mut self, context: &Context) {
-        let aws = self.account.environment(&self.entry.env.name);
+        let env = &self.entry.env;
+        let aws = (self.account.environment(&env.name)).with_cluster(env.cluster.as_deref());
         let session = Session::new(aws, self.entry.host.clone());
         (self.errors, self.is_occupied) = (Vec::new(), false);
         let no_wait = LockOptions {

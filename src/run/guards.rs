@@ -50,6 +50,20 @@ pub fn same_host(config: &Config, record: Option<&Record>) -> Result<()> {
     ))
 }
 
+pub fn same_cluster(env: &Environment, record: Option<&Record>) -> Result<()> {
+    let Some(record) = record.filter(|record| record.cluster != env.cluster) else {
+        return Ok(());
+    };
+    let actual = record.cluster.as_ref().unwrap_or(&env.name);
+    Err(Error::hinted(
+        format!(
+            "cluster.name cannot change: the cluster of {} is {actual}",
+            env.name
+        ),
+        format!("set `cluster.name: {actual}`, or choose another name for a new environment"),
+    ))
+}
+
 /// The refusal of a preview's file. `recorded` is the host that the environment really has.
 pub fn not_a_preview(name: &str, host: &str, recorded: Option<&str>) -> Error {
     let truth = recorded.map_or("is not a preview".to_owned(), |other| {

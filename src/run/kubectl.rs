@@ -34,8 +34,8 @@ pub async fn configure(context: &Context) -> Result<(String, PathBuf)> {
         .pace
         .retry(|| session.aws.cluster_endpoint(cluster_name))
         .await?;
-    let Some(cluster) = found.filter(|cluster| cluster.owner.as_deref() == Some(cluster_name))
-    else {
+    let owner = session.host.as_ref().unwrap_or(&env.name);
+    let Some(cluster) = found.filter(|cluster| cluster.owner.as_ref() == Some(owner)) else {
         return Err(match record {
             Some(_) => Error::hinted(
                 format!("the cluster {cluster_name} is not active"),

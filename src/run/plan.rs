@@ -62,6 +62,7 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
     let record = stored.record()?;
     guards::same_project(session.env(), config.project.as_deref(), record.as_ref())?;
     guards::same_host(config, record.as_ref())?;
+    guards::same_cluster(session.env(), record.as_ref())?;
     let releases = record.as_ref().map(|record| &record.releases);
     let (config, release_notes) = releases.cloned().unwrap_or_default().lay_over(config);
     let config = &*config;

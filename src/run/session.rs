@@ -43,7 +43,8 @@ impl Session {
     fn with_access(aws: Aws, host: Option<String>, access: Access) -> Self {
         let source = EksCluster {
             aws: aws.clone(),
-            name: host.clone().unwrap_or_else(|| aws.env().name.clone()),
+            name: (host.as_deref().unwrap_or(aws.env().cluster_name())).to_owned(),
+            owner: host.clone().unwrap_or_else(|| aws.env().name.clone()),
             access,
         };
         let kube = Kube::new(aws.env(), host.is_some(), Arc::new(source), aws.pace());
@@ -67,7 +68,7 @@ impl Session {
         let (region, expected) = (config.region.as_deref(), config.account.as_deref());
         let account = context.account(region, expected).await?;
         Ok(Self::new(
-            account.environment(&config.name),
+            (account.environment(&config.name)).with_cluster(config.cluster.name.as_deref()),
             config.host.clone(),
         ))
     }
@@ -83,7 +84,7 @@ impl Session {
     }
 
     pub fn cluster_name(&self) -> &str {
-        self.host.as_deref().unwrap_or(&self.env().name)
+        self.host.as_deref().unwrap_or(self.env().cluster_name())
     }
 
     pub async fn observe(&self, record: Option<&Record>, is_teardown: bool) -> Observer<'_> {
@@ -115,6 +116,7 @@ impl Session {
             name,
             region,
             account,
+            ..
         } = self.env();
         Error::hinted(
             format!("there is no environment {name} in account {account}, region {region}"),
@@ -123,11 +125,12 @@ impl Session {
     }
 }
 
-/// A view, for reading only, of the cluster that has the environment's name, whoever made it.
+/// A view, for reading only, of the cluster that has the name of the environment's, whoever made it.
 pub fn any_cluster(aws: &Aws) -> Kube {
     let source = EksCluster {
         aws: aws.clone(),
-        name: aws.env().name.clone(),
+        name: aws.env().cluster_name().to_owned(),
+        owner: aws.env().name.clone(),
         access: Access::Foreign,
     };
     Kube::new(aws.env(), false, Arc::new(source), aws.pace())
@@ -145,6 +148,8 @@ enum Access {
 struct EksCluster {
     aws: Aws,
     name: String,
+    /// The environment whose marks it must bear.
+    owner: String,
     access: Access,
 }
 
@@ -154,7 +159,7 @@ impl ClusterSource for EksCluster {
         let found = self.aws.cluster_endpoint(&self.name).await?;
         // A stranger's cluster of the same name holds nothing of ours.
         let ours = found.filter(|cluster| {
-            self.access == Access::Foreign || cluster.owner.as_ref() == Some(&self.name)
+            self.access == Access::Foreign || cluster.owner.as_ref() == Some(&self.owner)
         });
         Ok(ours.map(|cluster| Endpoint {
             restriction: if !cluster.is_public {

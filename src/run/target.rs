@@ -42,7 +42,8 @@ pub async fn locate(context: &Context) -> Result<(Aws, eksup_config::Target, Sto
             _ => {}
         }
     }
-    Ok((aws, file, stored))
+    let cluster = stored.record().ok().flatten().and_then(|one| one.cluster);
+    Ok((aws.with_cluster(cluster.as_deref()), file, stored))
 }
 
 /// The host of a preview whose record is lost, if the name is not that of an environment in AWS.

@@ -205,11 +205,11 @@ impl Account {
             name: name.to_owned(),
             region: self.region().to_owned(),
             account: self.0.id.clone(),
+            cluster: None,
         };
         Aws {
             account: self.in_region(self.region()),
             env: Arc::new(env),
-            cluster: name.to_owned(),
             is_denied_group_tags: Arc::default(),
             locked_copy: LockedCopy::default(),
             secret_values: SecretValues::default(),

@@ -69,8 +69,6 @@ pub use token::{ClusterEndpoint, Token};
 pub struct Aws {
     account: Account,
     env: Arc<Environment>,
-    /// The name of its EKS cluster, which is also what the cluster's controllers tag with.
-    cluster: String,
     /// This run was denied tagging a managed group's Auto Scaling group, and tries no more.
     is_denied_group_tags: Arc<AtomicBool>,
     locked_copy: ssm::LockedCopy,
@@ -82,8 +80,20 @@ impl Aws {
         &self.env
     }
 
+    /// The same environment, whose own cluster has this name and not the environment's.
+    #[must_use]
+    pub fn with_cluster(mut self, name: Option<&str>) -> Self {
+        let other = name.filter(|name| *name != self.env.name);
+        Arc::make_mut(&mut self.env).cluster = other.map(str::to_owned);
+        self
+    }
+
+    fn cluster(&self) -> &str {
+        self.env.cluster_name()
+    }
+
     fn owners(&self) -> Owners<'_> {
-        Owners::new(&self.env, &self.cluster)
+        Owners::new(&self.env)
     }
 
     pub fn register(&self, registry: &mut Registry) {

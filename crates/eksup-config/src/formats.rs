@@ -69,6 +69,7 @@ const ANY: usize = 2048;
 
 formats! {
     Environment = pattern(63, LABEL, LABEL_HINT),
+    Cluster = pattern(100, r"[0-9A-Za-z][\w-]*", "letters, digits, `-` and `_`, starting with a letter or digit"),
     Project = pattern(128, r"[\w.:/=+@-]+", "letters, digits and `_.:/=+-@`"),
     Region = pattern(ANY, r"[a-z]{2,4}(-[a-z]+)+-\d+", "a region such as us-east-1"),
     Zone = pattern(ANY, r"[a-z]{2,4}(-[a-z]+)+-\d+[a-z]", "a zone's name such as us-east-1a"),

@@ -11,6 +11,9 @@ pub struct Environment {
     pub name: String,
     pub region: String,
     pub account: String,
+    /// The name of its own cluster, where that is not the environment's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
 }
 
 impl fmt::Display for Environment {
@@ -24,6 +27,11 @@ impl fmt::Display for Environment {
 }
 
 impl Environment {
+    /// The name of its own EKS cluster, which is also what that cluster's controllers tag with.
+    pub fn cluster_name(&self) -> &str {
+        self.cluster.as_deref().unwrap_or(&self.name)
+    }
+
     pub fn partition(&self) -> Partition {
         Partition::of(&self.region)
     }

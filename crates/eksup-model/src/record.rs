@@ -46,6 +46,9 @@ pub struct Record {
     /// The environment whose cluster this one is a preview on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
+    /// The name of its own cluster, where that is not the environment's. Since format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     #[serde(skip)]
     pub memory: Memory,
     /// Stored with the memory, since it too can outgrow the head.
@@ -110,6 +113,7 @@ impl Record {
             expires_at: None,
             protect: false,
             host: None,
+            cluster: None,
             memory: Memory::default(),
             releases: Releases::default(),
             sleep: None,
@@ -123,6 +127,7 @@ impl Record {
             && self.memory.salt.is_none()
             && self.releases.is_empty()
             && self.sleep.is_none()
+            && self.cluster.is_none()
         {
             1
         } else {
@@ -327,7 +332,9 @@ mod tests {
         with_release.releases.observe("api", "shop:v1");
         let mut asleep = record_with(1);
         asleep.sleep = Some(Sleep::new(Timestamp::UNIX_EPOCH));
-        for record in [with_kind, with_salt, with_release, asleep] {
+        let mut named = record_with(1);
+        named.cluster = Some("Shop_Prod".to_owned());
+        for record in [with_kind, with_salt, with_release, asleep, named] {
             let stored = record.store();
             assert!(stored.head.starts_with(r#"{"formatVersion":2,"#));
             assert_eq!(Record::open(&stored).unwrap(), record);

@@ -208,7 +208,7 @@ impl Aws {
         let own = self.env.arn("elasticloadbalancing", "loadbalancer/app/");
         let (balancers, mut others): (Vec<_>, Vec<_>) =
             (detail.in_use_by().iter().cloned()).partition(|arn| arn.starts_with(&own));
-        let cluster = tags.get(Certificate::HOST_TAG).unwrap_or(&self.env.name);
+        let cluster = (tags.get(Certificate::HOST_TAG)).map_or(self.cluster(), String::as_str);
         let balancers = self.elb_tags(&balancers).await?.into_iter();
         let foreign = balancers.filter(|(_, tags)| !is_load_balancer_for(cluster, tags));
         others.extend(foreign.map(|(arn, _)| arn));

@@ -50,7 +50,7 @@ impl Provider<AccessEntry> for Aws {
         let request = self
             .eks()
             .create_access_entry()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .principal_arn(&wanted.principal)
             .r#type(&wanted.entry_type)
             .set_username(wanted.username.clone())
@@ -74,7 +74,7 @@ impl Provider<AccessEntry> for Aws {
         changes: &[FieldChange],
         _step: &Step,
     ) -> Result<()> {
-        let (cluster, principal) = (&self.cluster, &live.spec.principal);
+        let (cluster, principal) = (self.cluster(), &live.spec.principal);
         let policies = || {
             changes
                 .iter()
@@ -130,7 +130,10 @@ impl Provider<AccessEntry> for Aws {
     }
 
     async fn delete(&self, live: &Live<AccessEntry>, _step: &Step) -> Result<Removal> {
-        let request = self.eks().delete_access_entry().cluster_name(&self.cluster);
+        let request = self
+            .eks()
+            .delete_access_entry()
+            .cluster_name(self.cluster());
         let deleted = request.principal_arn(&live.spec.principal).send().await;
         deleted.blocked_on(IN_USE).none_on(NOT_FOUND)?;
         Ok(Removal::Gone)
@@ -159,7 +162,7 @@ impl Aws {
         if !self.has_cluster(pass).await? {
             return Ok(Vec::new());
         }
-        let listed = async { (self.access_entry_principals(&self.cluster).await).map(Principals) };
+        let listed = async { (self.access_entry_principals(self.cluster()).await).map(Principals) };
         Ok(pass.once(Box::pin(listed)).await?.0.clone())
     }
 
@@ -192,7 +195,7 @@ impl Aws {
         &self,
         principal: &str,
     ) -> Result<Option<(Live<AccessEntry>, Option<Timestamp>)>> {
-        let Some(entry) = self.access_entry(&self.cluster, principal).await? else {
+        let Some(entry) = self.access_entry(self.cluster(), principal).await? else {
             return Ok(None);
         };
         let mut policies = BTreeMap::new();
@@ -200,7 +203,7 @@ impl Aws {
             let request = self
                 .eks()
                 .list_associated_access_policies()
-                .cluster_name(&self.cluster);
+                .cluster_name(self.cluster());
             let associated = all!(request.principal_arn(principal)).await;
             let Some(associated) = associated.none_on(NOT_FOUND)? else {
                 return Ok(None);
@@ -221,7 +224,7 @@ impl Aws {
         let mut spec = AccessEntry {
             principal_id: tags.get(PRINCIPAL_ID_TAG).cloned(),
             entry_type: entry.r#type().unwrap_or(AccessEntry::STANDARD).to_owned(),
-            cluster: self.cluster.clone(),
+            cluster: self.cluster().to_owned(),
             is_caller: self.is_caller(&principal),
             principal,
             policies,

@@ -21,7 +21,7 @@ impl Provider<Addon> for Aws {
         if !self.has_cluster(pass).await? {
             return Ok(Vec::new());
         }
-        let names = self.addon_names(&self.cluster).await?;
+        let names = self.addon_names(self.cluster()).await?;
         read_each(names.iter().map(|name| self.read_addon(name)).collect()).await
     }
 
@@ -36,7 +36,7 @@ impl Provider<Addon> for Aws {
         let request = self
             .eks()
             .create_addon()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .addon_name(&wanted.name)
             .addon_version(&wanted.version)
             .resolve_conflicts(wanted.resolve_conflicts.into())
@@ -75,7 +75,7 @@ impl Provider<Addon> for Aws {
             let request = self
                 .eks()
                 .update_addon()
-                .cluster_name(&self.cluster)
+                .cluster_name(self.cluster())
                 .addon_name(&wanted.name)
                 .addon_version(on_the_way.unwrap_or(&wanted.version))
                 .resolve_conflicts(wanted.resolve_conflicts.into())
@@ -111,7 +111,7 @@ impl Provider<Addon> for Aws {
         let request = self
             .eks()
             .delete_addon()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .addon_name(&live.spec.name);
         let deleted = request.preserve(live.spec.is_preserved()).send().await;
         let started = deleted.blocked_on(IN_USE).none_on(NOT_FOUND)?;
@@ -122,7 +122,7 @@ impl Provider<Addon> for Aws {
         if !self.has_cluster(pass).await? {
             return Ok(None);
         }
-        let found = self.addon(&self.cluster, &wanted.name).await?;
+        let found = self.addon(self.cluster(), &wanted.name).await?;
         let what = format!("the add-on {}", wanted.name);
         Ok(self.name_conflict::<Addon>(&what, found, &wanted.tags))
     }
@@ -130,7 +130,7 @@ impl Provider<Addon> for Aws {
 
 impl Aws {
     async fn read_addon(&self, name: &str) -> Result<Option<Live<Addon>>> {
-        let Some(addon) = self.addon(&self.cluster, name).await? else {
+        let Some(addon) = self.addon(self.cluster(), name).await? else {
             return Ok(None);
         };
         let tags = tags_of(addon.tags());
@@ -142,7 +142,7 @@ impl Aws {
             .pod_identity_associations()
             .iter()
             .filter_map(|arn| arn.rsplit('/').next());
-        let reads = ids.map(|id| self.association(&self.cluster, id));
+        let reads = ids.map(|id| self.association(self.cluster(), id));
         let associations = read_each(reads.collect()).await?;
         let roles = associations
             .into_iter()

@@ -76,7 +76,7 @@ impl Aws {
     async fn switch_auto_mode(&self, wanted: &AutoMode, step: &Step) -> Result<()> {
         let network = KubernetesNetworkConfigRequest::builder()
             .elastic_load_balancing(load_balancing(wanted));
-        let request = (self.eks().update_cluster_config().name(&self.cluster))
+        let request = (self.eks().update_cluster_config().name(self.cluster()))
             .compute_config(compute(wanted))
             .storage_config(storage(wanted))
             .kubernetes_network_config(network.build());

@@ -131,7 +131,7 @@ impl Provider<Cluster> for Aws {
 
 impl Aws {
     pub(crate) async fn named_cluster(&self, pass: &Pass) -> Result<Arc<Named>> {
-        pass.once(async { self.describe_cluster(&self.cluster).await.map(Named) })
+        pass.once(async { self.describe_cluster(self.cluster()).await.map(Named) })
             .await
     }
 

@@ -30,7 +30,7 @@ impl Provider<FargateProfile> for Aws {
         known: &Live<FargateProfile>,
         _step: &Step,
     ) -> Result<Option<Live<FargateProfile>>> {
-        let found = self.fargate_profile(&self.cluster, &known.id).await?;
+        let found = self.fargate_profile(self.cluster(), &known.id).await?;
         Ok(found.map(|profile| live(known.key.clone(), &profile)))
     }
 
@@ -45,7 +45,7 @@ impl Provider<FargateProfile> for Aws {
         let request = self
             .eks()
             .create_fargate_profile()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .fargate_profile_name(&wanted.name)
             .pod_execution_role_arn(&wanted.role)
             .set_subnets(Some(wanted.subnets.clone()))
@@ -71,7 +71,7 @@ impl Provider<FargateProfile> for Aws {
         let request = self
             .eks()
             .delete_fargate_profile()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .fargate_profile_name(&live.id);
         let reply = request.send().await.blocked_on(IN_USE).none_on(NOT_FOUND)?;
         Ok(reply.map_or(Removal::Gone, |_| Removal::Started))
@@ -105,7 +105,7 @@ impl Aws {
             if !self.has_cluster(pass).await? {
                 return Ok(Profiles(Vec::new()));
             }
-            let found = self.fargate_profiles(&self.cluster).await;
+            let found = self.fargate_profiles(self.cluster()).await;
             Ok(Profiles(found.none_on(NOT_FOUND)?.unwrap_or_default()))
         })
         .await

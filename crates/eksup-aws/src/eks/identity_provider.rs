@@ -22,7 +22,7 @@ impl Provider<IdentityProvider> for Aws {
         let request = self
             .eks()
             .list_identity_provider_configs()
-            .cluster_name(&self.cluster);
+            .cluster_name(self.cluster());
         let listed = all!(request).await?;
         read_each(
             listed
@@ -59,7 +59,7 @@ impl Provider<IdentityProvider> for Aws {
         let request = self
             .eks()
             .associate_identity_provider_config()
-            .cluster_name(&self.cluster);
+            .cluster_name(self.cluster());
         let request = request
             .oidc(oidc.build().or_fault()?)
             .set_tags(tag_map(&wanted.tags));
@@ -92,7 +92,7 @@ impl Provider<IdentityProvider> for Aws {
         let request = self
             .eks()
             .disassociate_identity_provider_config()
-            .cluster_name(&self.cluster);
+            .cluster_name(self.cluster());
         let deleted = request
             .identity_provider_config(named(&live.spec.name)?)
             .send()
@@ -119,7 +119,7 @@ impl Aws {
         let request = self
             .eks()
             .describe_identity_provider_config()
-            .cluster_name(&self.cluster);
+            .cluster_name(self.cluster());
         let found = request.identity_provider_config(named(name)?).send().await;
         Ok(found
             .none_on(NOT_FOUND)?

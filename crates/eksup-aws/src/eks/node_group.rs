@@ -43,7 +43,7 @@ impl Provider<NodeGroup> for Aws {
     }
 
     async fn read(&self, known: &Live<NodeGroup>, step: &Step) -> Result<Option<Live<NodeGroup>>> {
-        let Some(group) = self.node_group(&self.cluster, &known.id).await? else {
+        let Some(group) = self.node_group(self.cluster(), &known.id).await? else {
             return Ok(None);
         };
         let mut found = live(known.key.clone(), &group);
@@ -66,7 +66,7 @@ impl Provider<NodeGroup> for Aws {
         let request = self
             .eks()
             .create_nodegroup()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .nodegroup_name(&wanted.name)
             .node_role(&wanted.role)
             .set_subnets(Some(wanted.subnets.clone()))
@@ -125,7 +125,7 @@ impl Provider<NodeGroup> for Aws {
         let request = self
             .eks()
             .delete_nodegroup()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .nodegroup_name(&live.id);
         let reply = request.send().await.blocked_on(IN_USE).none_on(NOT_FOUND)?;
         Ok(reply.map_or(Removal::Gone, |_| Removal::Started))
@@ -148,9 +148,9 @@ impl Aws {
             if !self.has_cluster(pass).await? {
                 return Ok(Groups(Vec::new()));
             }
-            let names = self.node_group_names(&self.cluster).await;
+            let names = self.node_group_names(self.cluster()).await;
             let names = names.none_on(NOT_FOUND)?.unwrap_or_default();
-            let reads = (names.iter()).map(|name| self.node_group(&self.cluster, name));
+            let reads = (names.iter()).map(|name| self.node_group(self.cluster(), name));
             Ok(Groups(read_each(reads.collect()).await?))
         })
         .await

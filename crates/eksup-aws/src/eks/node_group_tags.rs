@@ -26,7 +26,7 @@ impl Aws {
             return Ok(());
         }
         let all = pass.once(async {
-            let groups = self.scaling_groups("tag:eks:cluster-name", &self.cluster);
+            let groups = self.scaling_groups("tag:eks:cluster-name", self.cluster());
             let groups = groups.await?;
             let named = groups
                 .iter()

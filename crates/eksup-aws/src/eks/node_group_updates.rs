@@ -39,7 +39,7 @@ impl Aws {
         let request = self
             .eks()
             .update_nodegroup_config()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .nodegroup_name(&live.id)
             .set_scaling_config(changed(&["min", "desired", "max"]).then(|| scaling.build()))
             .set_labels(changed(&["labels"]).then(|| labels.build()))
@@ -70,7 +70,7 @@ impl Aws {
         let request = self
             .eks()
             .update_nodegroup_config()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .nodegroup_name(name)
             .scaling_config(scaling.build());
         let send = || async { request.clone().send().await.blocked_on(IN_USE) };
@@ -100,7 +100,7 @@ impl Aws {
         let request = self
             .eks()
             .update_nodegroup_version()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .nodegroup_name(&live.id)
             .set_version(wanted.version.clone())
             .set_release_version(wanted.release_version.clone().or(kept))

@@ -27,7 +27,7 @@ impl Provider<PodIdentity> for Aws {
         live: &Live<PodIdentity>,
         _step: &Step,
     ) -> Result<Option<Live<PodIdentity>>> {
-        let found = self.association(&self.cluster, id_of(live)).await?;
+        let found = self.association(self.cluster(), id_of(live)).await?;
         Ok(found.and_then(|association| self.live_association(&association)))
     }
 
@@ -35,7 +35,7 @@ impl Provider<PodIdentity> for Aws {
         let request = self
             .eks()
             .create_pod_identity_association()
-            .cluster_name(&self.cluster)
+            .cluster_name(self.cluster())
             .namespace(&wanted.namespace)
             .service_account(&wanted.service_account)
             .role_arn(&wanted.role_arn)
@@ -59,7 +59,7 @@ impl Provider<PodIdentity> for Aws {
             let request = self
                 .eks()
                 .update_pod_identity_association()
-                .cluster_name(&self.cluster)
+                .cluster_name(self.cluster())
                 .association_id(id_of(live))
                 .role_arn(&wanted.role_arn)
                 .set_target_role_arn(live.spec.target_role_arn.as_ref().map(|_| String::new()));
@@ -72,7 +72,7 @@ impl Provider<PodIdentity> for Aws {
         let request = self
             .eks()
             .delete_pod_identity_association()
-            .cluster_name(&self.cluster);
+            .cluster_name(self.cluster());
         request
             .association_id(id_of(live))
             .send()
@@ -102,8 +102,8 @@ impl Aws {
             return Ok(Vec::new());
         }
         let only = like.map(|like| (&*like.namespace, &*like.service_account));
-        let listed = self.association_summaries(&self.cluster, only).await?;
-        self.associations(&self.cluster, &listed).await
+        let listed = self.association_summaries(self.cluster(), only).await?;
+        self.associations(self.cluster(), &listed).await
     }
 
     fn live_association(&self, association: &PodIdentityAssociation) -> Option<Live<PodIdentity>> {

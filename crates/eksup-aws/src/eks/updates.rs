@@ -30,7 +30,7 @@ impl Aws {
         let request = self
             .eks()
             .describe_update()
-            .name(&self.cluster)
+            .name(self.cluster())
             .set_update_id(update.id.clone());
         let request = match target {
             UpdateTarget::Cluster => request,

@@ -25,7 +25,7 @@ pub(super) async fn gather(query: &Query<'_>) -> Result<DnsFacts> {
     if config.dns.is_none() || hosts.is_empty() {
         return Ok(DnsFacts::default());
     }
-    let cluster = config.host.as_ref().unwrap_or(&config.name);
+    let cluster = config.host.as_deref().unwrap_or(config.cluster_name());
     let (mut facts, load_balancers, shared_certificates) = tokio::try_join!(
         Box::pin(of_zones(query, &hosts)),
         Box::pin(aws.ingress_group_load_balancers(cluster)),

@@ -132,7 +132,7 @@ impl Provider<LogGroup> for Aws {
 
 impl Aws {
     async fn control_plane_group(&self, pass: &Pass) -> Result<Option<Live<LogGroup>>> {
-        let name = LogGroup::name_for(&self.cluster);
+        let name = LogGroup::name_for(self.cluster());
         let Some(group) = self.read_log_group(&name).await? else {
             return Ok(None);
         };

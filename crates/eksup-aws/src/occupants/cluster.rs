@@ -26,7 +26,7 @@ impl Aws {
             return Ok(occupants);
         };
         let owners = self.owners().with_scaling_groups(inventory);
-        let tag = format!("tag:{}", cluster_tag(&self.cluster));
+        let tag = format!("tag:{}", cluster_tag(self.cluster()));
         let nodes = [
             filter(&tag, ["owned"]),
             filter("vpc-id", [cluster.spec.vpc_id]),
@@ -47,7 +47,7 @@ impl Aws {
     pub(super) async fn others_compute(&self, pass: &Pass) -> Result<OthersCompute> {
         let (groups, profiles) =
             tokio::try_join!(self.shared_node_groups(pass), self.shared_profiles(pass))?;
-        let (cluster, mut others) = (&self.cluster, OthersCompute::default());
+        let (cluster, mut others) = (self.cluster(), OthersCompute::default());
         for group in &groups.0 {
             if group.status != Some(NodegroupStatus::Deleting)
                 && self.key_of::<NodeGroup>(group).is_none()

@@ -27,7 +27,7 @@ impl Aws {
     pub(crate) async fn beginnings(&self, pass: &Pass) -> Result<Beginnings> {
         let read = async {
             let (cluster, stored) = tokio::try_join!(
-                self.describe_cluster(&self.cluster),
+                self.describe_cluster(self.cluster()),
                 self.shared_record(pass)
             )?;
             let own =

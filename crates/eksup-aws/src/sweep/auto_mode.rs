@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_mins(10);
 impl Aws {
     fn made_by_auto_mode(&self, mark: &str) -> [Filter; 2] {
         [
-            filter(&format!("tag:{CLUSTER_TAG}"), [&self.cluster]),
+            filter(&format!("tag:{CLUSTER_TAG}"), [self.cluster()]),
             filter("tag-key", [mark]),
         ]
     }
@@ -45,7 +45,7 @@ impl Aws {
         let (region, path) = (&self.env.region, self.env.iam_path());
         let near = listed.iter().filter(|one| {
             let name = &one.instance_profile_name;
-            let is_named = name.contains(region) && name.contains(&self.cluster);
+            let is_named = name.contains(region) && name.contains(self.cluster());
             name.starts_with("eks") && (is_named || one.roles.iter().any(|role| role.path == path))
         });
         // A listing has no tags.
@@ -55,7 +55,7 @@ impl Aws {
             let mut tags = one.tags().iter();
             // Karpenter sets the tag too, and keeps its profiles under a path.
             !one.path.starts_with("/karpenter/")
-                && tags.any(|tag| tag.key == CLUSTER_TAG && tag.value == self.cluster)
+                && tags.any(|tag| tag.key == CLUSTER_TAG && tag.value == self.cluster())
         });
         Ok(own.map(|one| one.instance_profile_name).collect())
     }

@@ -82,7 +82,7 @@ impl Sweeper<Swept<Volume>> for Volumes {
 
 impl Aws {
     async fn volumes_with_cluster_tag(&self) -> Result<BTreeMap<String, sdk::Volume>> {
-        let cluster = &self.cluster;
+        let cluster = self.cluster();
         // Which of the two tags a volume has depends on how the driver was installed.
         let named = [filter(&format!("tag:{VOLUME_CLUSTER_TAG}"), [cluster])];
         let owned = [filter(&format!("tag:{}", cluster_tag(cluster)), ["owned"])];

@@ -8,6 +8,10 @@ use crate::formats::Format;
 section! {
     /// The EKS control plane.
     pub struct Cluster {
+        /// The cluster's name in EKS. It cannot change. Default: the environment's `name`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(extend("x-format" = Format::Cluster))]
+        pub name: Option<String>,
         /// The Kubernetes version. Raising it upgrades the cluster, its add-ons and its nodes.
         /// Default: EKS's default when the cluster is made.
         pub version: Option<KubernetesVersion>,

@@ -66,7 +66,7 @@ section! {
         /// The config format. Defaults and the subnet layout never change within one.
         #[schemars(range(min = 1, max = 1))]
         pub version: u32 = 1,
-        /// The name of the environment and of its cluster. `--name` overrides it.
+        /// The name of the environment and, by default, of its cluster. `--name` overrides it.
         #[schemars(extend("x-format" = Format::Environment))]
         pub name: String,
         /// The AWS region. `--region` overrides it; without either, AWS's usual settings decide.
@@ -179,6 +179,11 @@ impl Config {
     /// sections then mean nothing.
     pub fn is_preview(&self) -> bool {
         self.host.is_some()
+    }
+
+    /// The name of the environment's own cluster.
+    pub fn cluster_name(&self) -> &str {
+        self.cluster.name.as_deref().unwrap_or(&self.name)
     }
 
     /// Where the config is not what a reader of the file might expect.

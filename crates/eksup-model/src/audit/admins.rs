@@ -185,6 +185,7 @@ mod tests {
             name: "shop".to_owned(),
             region: "eu-west-1".to_owned(),
             account: "111122223333".to_owned(),
+            cluster: None,
         };
         let alerts = unexplained_admins(&env, entries, subjects, made.map(at));
         let keys = alerts.iter().map(|alert| alert.address.key().to_owned());

@@ -128,6 +128,7 @@ fn a_marker_tells_environments_of_one_name_apart() {
         name: name.to_owned(),
         region: region.to_owned(),
         account: String::new(),
+        cluster: None,
     };
     let found = Occupants::of("a.example.com", [&set]);
     assert!(found.obstacles(&env("pr-1", "eu-west-1")).is_empty());

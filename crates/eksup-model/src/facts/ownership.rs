@@ -64,10 +64,10 @@ pub struct Owners<'a> {
 }
 
 impl<'a> Owners<'a> {
-    pub fn new(env: &'a Environment, cluster: &'a str) -> Self {
+    pub fn new(env: &'a Environment) -> Self {
         Self {
             env,
-            cluster: Some(cluster),
+            cluster: Some(env.cluster_name()),
             scaling_groups: BTreeSet::new(),
             neighbours: BTreeMap::new(),
         }
@@ -337,9 +337,10 @@ mod tests {
             name: "store".to_owned(),
             region: "us-east-1".to_owned(),
             account: "1".to_owned(),
+            cluster: Some("shop".to_owned()),
         };
         let tags = (pairs.iter()).map(|(key, value)| ((*key).to_owned(), (*value).to_owned()));
-        question(&Owners::new(&env, "shop"), tags.collect())
+        question(&Owners::new(&env), tags.collect())
     }
 
     #[test]

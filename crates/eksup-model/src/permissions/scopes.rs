@@ -29,15 +29,16 @@ impl Policy<'_> {
         self.write_tagged(service, actions, tags::ENVIRONMENT);
     }
 
-    /// On whatever of the service in this region has the environment's name as its tag `key`.
+    /// On whatever of the service in this region has our name as its tag `key`.
     pub fn write_tagged(&mut self, service: &str, actions: &str, key: &str) {
         self.write_in_region(service, actions, self.has_tag(key));
     }
 
     /// On what Kubernetes' own controllers made. A tag's key cannot be matched with a pattern.
     pub fn write_cluster_owned(&mut self, service: &str, actions: &str) {
-        if !self.env.name.contains('*') {
-            let key = format!("aws:ResourceTag/kubernetes.io/cluster/{}", self.env.name);
+        let cluster = self.env.cluster_name();
+        if !cluster.contains('*') {
+            let key = format!("aws:ResourceTag/kubernetes.io/cluster/{cluster}");
             self.write_in_region(service, actions, json!({"StringLike": {key: "owned"}}));
         }
     }
@@ -73,20 +74,28 @@ impl Policy<'_> {
     }
 
     fn cluster_arns(&self) -> Vec<String> {
-        let name = &self.env.name;
+        let name = self.env.cluster_name();
         let children = CLUSTER_CHILDREN.map(|child| format!("{child}/{name}/*"));
         let all = children.into_iter().chain([format!("cluster/{name}")]);
         all.map(|resource| self.env.arn("eks", &resource)).collect()
     }
 
-    /// The condition that a resource has the environment's name as its tag `key`.
+    /// The condition that a resource has our name as its tag `key`.
     pub fn has_tag(&self, key: &str) -> Value {
-        json!({"StringLike": {format!("aws:ResourceTag/{key}"): self.env.name}})
+        json!({"StringLike": {format!("aws:ResourceTag/{key}"): self.name_in(key)}})
     }
 
     /// The condition that a call gives that tag.
     pub fn adds_tag(&self, key: &str) -> Value {
-        json!({"StringLike": {format!("aws:RequestTag/{key}"): self.env.name}})
+        json!({"StringLike": {format!("aws:RequestTag/{key}"): self.name_in(key)}})
+    }
+
+    /// eksup's own tags hold the environment's name, and all others the cluster's.
+    fn name_in(&self, key: &str) -> &str {
+        match key.starts_with("eksup:") {
+            true => &self.env.name,
+            false => self.env.cluster_name(),
+        }
     }
 
     /// A pattern for the derived names that go on with `rest` after the environment's name.

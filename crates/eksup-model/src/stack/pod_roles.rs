@@ -184,7 +184,7 @@ pub(super) fn trusting_role(
     let (env, namespace, account) = (inputs.env, workload.namespace, workload.service_account);
     let trust = match workload.identity {
         Identity::PodIdentity => {
-            let cluster = env.arn("eks", &format!("cluster/{}", env.name));
+            let cluster = env.arn("eks", &format!("cluster/{}", env.cluster_name()));
             let mut trust = Statement::allow(["sts:AssumeRole", "sts:TagSession"])
                 .by("Service", "pods.eks.amazonaws.com");
             for (tag, value) in [

@@ -68,6 +68,7 @@ fn role_arn(config: &Config, key: &str, account: &ServiceAccount) -> Option<Stri
             name: config.name.clone(),
             region: config.region.clone()?,
             account: config.account.clone()?,
+            cluster: config.cluster.name.clone(),
         };
         Some(RolePurpose::new(&account_role_key(key), &account.role).planned_arn(&env))
     })

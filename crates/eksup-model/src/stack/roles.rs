@@ -98,7 +98,7 @@ pub(super) fn service_role(
     let mut trust = Statement::allow(actions).by("Service", principal);
     if service == "eks-fargate-pods" {
         // Otherwise any cluster's profile could be made to use the role.
-        let profiles = env.arn("eks", &format!("fargateprofile/{}/*", env.name));
+        let profiles = env.arn("eks", &format!("fargateprofile/{}/*", env.cluster_name()));
         trust = trust.when("ArnLike", "aws:SourceArn", profiles);
     }
     role(inputs, out, Input::fixed(trust), purpose)

@@ -49,6 +49,7 @@ impl Case {
                 name: name.to_owned(),
                 region: "eu-west-1".to_owned(),
                 account: "111122223333".to_owned(),
+                cluster: None,
             },
             facts: facts_for(&config),
             inventory: Inventory::default(),

@@ -118,7 +118,7 @@ impl Registered for LogGroup {
         let flow_logs = (config.network.flow_logs.as_ref()).filter(|logs| logs.bucket.is_none());
         let groups = [
             (
-                Self::name_for(environment),
+                Self::name_for(policy.env.cluster_name()),
                 !config.cluster.logs.types.is_empty(),
             ),
             (Self::name_for_flow_logs(environment), flow_logs.is_some()),

@@ -30,7 +30,11 @@ pub(super) fn instance_profile(policy: &mut Policy<'_>) {
     policy.read_any("iam", "GetInstanceProfile ListInstanceProfiles");
     if policy.config.karpenter.is_some() {
         let env = policy.env;
-        let profiles = format!("instance-profile/karpenter/{}/{}/*", env.region, env.name);
+        let profiles = format!(
+            "instance-profile/karpenter/{}/{}/*",
+            env.region,
+            env.cluster_name()
+        );
         let actions = "DeleteInstanceProfile RemoveRoleFromInstanceProfile";
         policy.write("iam", actions, [env.iam_arn(&profiles)]);
     }

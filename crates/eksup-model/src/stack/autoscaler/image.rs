@@ -54,6 +54,7 @@ mod tests {
             name: "shop".to_owned(),
             region: "us-east-1".to_owned(),
             account: "111122223333".to_owned(),
+            cluster: None,
         };
         for (image, minor, chosen, warnings) in [
             ("mirror:5000/ca", "1.35", "mirror:5000/ca:v1.35.2", 0),

@@ -68,7 +68,7 @@ fn statements(env: &Environment) -> Vec<Statement> {
         "ec2:DescribeLaunchTemplateVersions",
         "ec2:GetInstanceTypesFromInstanceRequirements",
     ]);
-    let groups = env.arn("eks", &format!("nodegroup/{}/*", env.name));
+    let groups = env.arn("eks", &format!("nodegroup/{}/*", env.cluster_name()));
     let writes = Statement::allow([
         "autoscaling:SetDesiredCapacity",
         "autoscaling:TerminateInstanceInAutoScalingGroup",

@@ -143,7 +143,7 @@ fn settings(inputs: &Inputs<'_>, subnets: &[SubnetRef]) -> Cluster {
         .map(ToString::to_string);
     let insights = &inputs.facts.cluster.readiness.insights;
     Cluster {
-        name: inputs.env.name.clone(),
+        name: inputs.env.cluster_name().to_owned(),
         version: inputs.facts.cluster.version.clone(),
         ip_family: inputs.config.network.ip_family.api().to_owned(),
         service_cidr: config.service_cidr.map(|cidr| cidr.to_string()),
@@ -198,7 +198,7 @@ fn log_group(inputs: &Inputs<'_>, out: &mut Blueprint) -> Option<Dependency> {
     }
     let settings = log_groups::Settings {
         key: LogGroup::KEY,
-        name: LogGroup::name_for(&inputs.env.name),
+        name: LogGroup::name_for(inputs.env.cluster_name()),
         retention_days: logs.retention_days,
         kms_key: logs.kms_key,
         keep: logs.keep,

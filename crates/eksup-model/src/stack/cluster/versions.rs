@@ -90,7 +90,7 @@ fn check_support(inputs: &Inputs<'_>, out: &mut Blueprint, release: &Release) {
 /// EKS judges only the next minor, so each later one is checked when its round begins.
 fn check_readiness(inputs: &Inputs<'_>, out: &mut Blueprint, next: KubernetesVersion) {
     let readiness = &inputs.facts.cluster.readiness;
-    let (name, next) = (&inputs.env.name, next.to_string());
+    let (name, next) = (inputs.env.cluster_name(), next.to_string());
     let relevant = readiness.insights.iter().filter(|insight| {
         insight
             .version

@@ -247,7 +247,7 @@ fn user_data(group: &Group<'_>) -> Option<Finding> {
     }
     let boot = Boot {
         group: group.config,
-        cluster: &group.inputs.env.name,
+        cluster: group.inputs.env.cluster_name(),
         endpoint: &"e".repeat(ENDPOINT_LENGTH),
         certificate_authority: &"c".repeat(CERTIFICATE_LENGTH),
         service_cidr: "fd00:1234:5678::/108",

@@ -40,7 +40,7 @@ fn first_releases_order(group: &Group<'_>) -> Option<Vec<IpAddr>> {
     config.kubelet.cluster_dns.insert(0, own);
     let boot = Boot {
         group: &config,
-        cluster: &inputs.env.name,
+        cluster: inputs.env.cluster_name(),
         endpoint: &cluster.endpoint,
         certificate_authority: &cluster.certificate_authority,
         service_cidr: &cluster.service_cidr,

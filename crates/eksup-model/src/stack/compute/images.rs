@@ -22,7 +22,7 @@ pub(super) fn release(out: &mut Blueprint, group: &Group<'_>) -> Option<String> 
     }
     let Some(parameter) = release_parameter(ami_type, version) else {
         if inputs.options.refresh_nodes {
-            let (cluster, name) = (&inputs.env.name, &live.name);
+            let (cluster, name) = (inputs.env.cluster_name(), &live.name);
             group.warn(
                 out,
                 "AWS does not publish which Windows release is the newest, so its nodes stay as they are",

@@ -38,7 +38,7 @@ pub(super) fn build(
     let mut tags = autoscaling::tags(group, &shape);
     tags.extend(group.tags());
     // The cloud controller finds a node's instance by this tag.
-    let owner = cluster_tag(&inputs.env.name);
+    let owner = cluster_tag(inputs.env.cluster_name());
     tags.insert(owner, "owned".to_owned());
     let mut termination_policies = scaling.termination_policies.clone();
     if termination_policies.is_empty() {

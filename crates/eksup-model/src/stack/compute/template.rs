@@ -66,7 +66,7 @@ pub(super) fn build(
 fn user_data(out: &mut Blueprint, group: &Group<'_>) -> Input<Option<String>> {
     let (mut config, cluster) = (group.config.clone(), group.context.cluster.resource);
     config.kubelet.cluster_dns = cluster_dns::servers(out, group);
-    let name = group.inputs.env.name.clone();
+    let name = group.inputs.env.cluster_name().to_owned();
     let max_pods = max_pods::stated_max_pods(group);
     // Most managed groups say nothing of the cluster, so their template need not wait for it.
     let needs_cluster = must_join(&config) || !config.kubelet.cluster_dns.is_empty();

@@ -80,10 +80,10 @@ pub(super) fn warn_of_discovery(
         let (problem, key, value) = if is_by_tag && !subnet.has_role(scheme) {
             let role = role_tag(scheme);
             (format!("lacks the tag {role}"), role.to_owned(), "1")
-        } else if subnet.excludes(&config.name) {
+        } else if subnet.excludes(config.cluster_name()) {
             (
                 "is tagged for other clusters only".to_owned(),
-                cluster_tag(&config.name),
+                cluster_tag(config.cluster_name()),
                 "shared",
             )
         } else {

@@ -121,7 +121,7 @@ fn subnets(
     let add = |((zone, cidr), table): ((&String, &config::Subnet), &Table)| {
         let (name, cidr, table) = (zone.clone(), cidr.to_string(), table.resource);
         let range = AddressRange::new(cidr.clone(), cidr.parse().ok(), None);
-        let discovery = tier.discovery_tags(&inputs.env.name);
+        let discovery = tier.discovery_tags(inputs.env.cluster_name());
         let key = format!("{}-{zone}", tier.name());
         let subnet = out.add(inputs, &key, move |resolver, tags| {
             resolver.after(&after);

@@ -100,8 +100,12 @@ pub(in crate::stack) fn group(
 ) -> Input<String> {
     // The prefix keeps the name from starting with `sg-`, which EC2 refuses.
     let name = names::unique(&["eksup", &inputs.env.name, key], 255);
-    let discovery =
-        (key == NODES).then(|| (KARPENTER_DISCOVERY.to_owned(), inputs.env.name.clone()));
+    let discovery = (key == NODES).then(|| {
+        (
+            KARPENTER_DISCOVERY.to_owned(),
+            inputs.env.cluster_name().to_owned(),
+        )
+    });
     let vpc_id = vpc_id.clone();
     let group = out.add(inputs, key, move |resolver, tags| SecurityGroup {
         vpc_id: vpc_id.get(resolver),

@@ -95,13 +95,13 @@ fn add(
     scheme: Scheme,
     closed: Input<String>,
 ) -> Dependency {
-    let cluster = &inputs.env.name;
-    let name = LoadBalancer::name_of(cluster, group);
+    let cluster = inputs.env.cluster_name();
+    let name = LoadBalancer::name_of(&inputs.env.name, group);
     let is_dual_stack = inputs.config.network.ip_family == IpFamily::Ipv6;
     let subnets = ingress_groups::subnets(network, scheme);
     let ids = ids_of(&subnets);
     let controllers_tags: Tags = [
-        (LoadBalancer::CLUSTER_TAG, cluster.as_str()),
+        (LoadBalancer::CLUSTER_TAG, cluster),
         (LoadBalancer::GROUP_TAG, group),
         (LoadBalancer::RESOURCE_TAG, "LoadBalancer"),
     ]

@@ -99,6 +99,7 @@ mod tests {
             name: "shop".to_owned(),
             region: "us-east-1".to_owned(),
             account: "1".to_owned(),
+            cluster: None,
         };
         let surroundings = Surroundings {
             owners: &Owners::new(&env, "shop"),

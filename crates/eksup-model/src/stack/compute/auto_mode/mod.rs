@@ -97,7 +97,7 @@ fn add_class(
     let mut all = context.inputs.config.tags.clone();
     all.insert(
         tags::ENVIRONMENT.to_owned(),
-        context.inputs.env.name.clone(),
+        context.inputs.env.cluster_name().to_owned(),
     );
     let manifest = json!({
         "apiVersion": API_VERSION,

@@ -116,7 +116,7 @@ fn check_turning_off(inputs: &Inputs<'_>, out: &mut Blueprint, live: &AutoMode) 
     }
     let balancers = facts.load_balancers.iter();
     let stacks: Vec<_> = balancers
-        .filter_map(|one| stack_of(&inputs.env.name, &one.tags))
+        .filter_map(|one| stack_of(inputs.env.cluster_name(), &one.tags))
         .collect();
     if !stacks.is_empty() {
         out.refuse(

@@ -36,7 +36,7 @@ pub(crate) fn release(config: &Config, env: &Environment) -> Option<(String, Cha
     let revision = names::short_hash(&format!("{} {arn}", karpenter.identity));
     let mut values = json!({
         "settings": {
-            "clusterName": env.name,
+            "clusterName": env.cluster_name(),
             "eksControlPlane": true,
             "interruptionQueue": Queue::name(env),
             "reservedENIs": if config.cni().mode().custom_networking { "1" } else { "0" },

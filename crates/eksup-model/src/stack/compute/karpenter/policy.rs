@@ -37,7 +37,7 @@ pub(super) fn statements(env: &Environment, node_role: &str) -> Vec<Statement> {
 /// Holds a statement to what has, or is being given, the cluster's tag and any value of `tag`.
 /// `source` is `ResourceTag` or `RequestTag`.
 fn tagged(statement: Statement, env: &Environment, source: &str, tag: &str) -> Statement {
-    let owner = format!("aws:{source}/kubernetes.io/cluster/{}", env.name);
+    let owner = format!("aws:{source}/kubernetes.io/cluster/{}", env.cluster_name());
     statement
         .when(EQUALS, &owner, "owned")
         .when("StringLike", &format!("aws:{source}/{tag}"), "*")
@@ -58,7 +58,7 @@ fn instances(env: &Environment) -> Vec<Statement> {
     };
     let marked = |actions: &[&str]| {
         let statement = Statement::allow(actions).on(of("*", &CREATED));
-        tagged(statement, env, "RequestTag", pool).when(EQUALS, CLUSTER_NAME, &env.name)
+        tagged(statement, env, "RequestTag", pool).when(EQUALS, CLUSTER_NAME, env.cluster_name())
     };
     let creations = ["RunInstances", "CreateFleet", "CreateLaunchTemplate"];
     let later_tags = ["eks:eks-cluster-name", "karpenter.sh/nodeclaim", "Name"];
@@ -74,7 +74,7 @@ fn instances(env: &Environment) -> Vec<Statement> {
         marked(&[&LAUNCH[..], &["ec2:CreateLaunchTemplate"]].concat()),
         marked(&["ec2:CreateTags"]).when(EQUALS, "ec2:CreateAction", creations),
         owned(&["ec2:CreateTags"], &["instance"])
-            .when("StringEqualsIfExists", CLUSTER_NAME, &env.name)
+            .when("StringEqualsIfExists", CLUSTER_NAME, env.cluster_name())
             .when("ForAllValues:StringEquals", "aws:TagKeys", later_tags),
         owned(
             &["ec2:TerminateInstances", "ec2:DeleteLaunchTemplate"],
@@ -99,8 +99,9 @@ fn profiles(env: &Environment, node_role: &str) -> Vec<Statement> {
         )
     };
     let owned = |statement| of_class(statement, "ResourceTag");
-    let marked =
-        |statement| of_class(statement, "RequestTag").when(EQUALS, CLUSTER_NAME, &env.name);
+    let marked = |statement| {
+        of_class(statement, "RequestTag").when(EQUALS, CLUSTER_NAME, env.cluster_name())
+    };
     let ec2 = ["ec2.amazonaws.com", "ec2.amazonaws.com.cn"];
     vec![
         Statement::allow(["iam:PassRole"])
@@ -118,7 +119,7 @@ fn profiles(env: &Environment, node_role: &str) -> Vec<Statement> {
 }
 
 fn reads(env: &Environment) -> Vec<Statement> {
-    let cluster = env.arn("eks", &format!("cluster/{}", env.name));
+    let cluster = env.arn("eks", &format!("cluster/{}", env.cluster_name()));
     let images = format!(
         "arn:{}:ssm:{}::parameter/aws/service/*",
         env.partition().id(),
@@ -150,6 +151,7 @@ mod tests {
             name: "n".repeat(100),
             region: "us-gov-west-1".to_owned(),
             account: "123456789012".to_owned(),
+            cluster: None,
         };
         let role = env.iam_arn(&format!("role{}{}", env.iam_path(), "r".repeat(64)));
         let size = Statements::new(statements(&env, &role)).document().len();

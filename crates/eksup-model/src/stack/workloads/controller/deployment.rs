@@ -74,7 +74,7 @@ pub(super) fn complete(deployment: &mut Value, vpc_id: &str, revision: &str) {
 
 fn flags(config: &Config, env: &Environment, unavailable: &[&str]) -> Vec<String> {
     let mut flags = vec![
-        format!("--cluster-name={}", env.name),
+        format!("--cluster-name={}", env.cluster_name()),
         format!("--ingress-class={INGRESS_CLASS}"),
         // Told neither region nor VPC, it asks instance metadata, which pods cannot reach.
         format!("--aws-region={}", env.region),
