@@ -19,7 +19,7 @@ pub(super) async fn gather(query: &Query<'_>) -> Result<AutoModeFacts> {
     if query.config.auto_mode.is_none() {
         let (mut balancers, volumes) =
             tokio::try_join!(aws.load_balancers(|_| true), aws.auto_mode_volumes())?;
-        balancers.retain(|one| stack_of(&aws.cluster, &one.tags).is_some());
+        balancers.retain(|one| stack_of(aws.cluster(), &one.tags).is_some());
         facts.load_balancers = balancers;
         facts.volumes = volumes
             .into_iter()

@@ -21,7 +21,7 @@ impl ScopedSweeper for Instances {
     type Product = Instance;
 
     async fn find(&self, aws: &Aws, scope: &Scope) -> Result<Found<Instance>> {
-        let owned = filter(&format!("tag:{}", cluster_tag(&aws.cluster)), ["owned"]);
+        let owned = filter(&format!("tag:{}", cluster_tag(aws.cluster())), ["owned"]);
         let all = aws.instances(&[owned]).await?;
         let launched = all.iter().filter_map(|instance| {
             let is_auto_modes = instance.tags.contains_key(auto_mode::POOL_TAG);
@@ -72,7 +72,7 @@ impl ScopedSweeper for LaunchTemplates {
 
     async fn find(&self, aws: &Aws, _scope: &Scope) -> Result<Found<LaunchTemplate>> {
         let all = aws
-            .launch_templates(&[filter("tag:karpenter.k8s.aws/cluster", [&aws.cluster])])
+            .launch_templates(&[filter("tag:karpenter.k8s.aws/cluster", [aws.cluster()])])
             .await?;
         let each = all.iter().map(|template| {
             let id = text(template.launch_template_id());
@@ -105,7 +105,7 @@ impl ScopedSweeper for InstanceProfiles {
     type Product = InstanceProfile;
 
     async fn find(&self, aws: &Aws, _scope: &Scope) -> Result<Found<InstanceProfile>> {
-        let path = format!("/karpenter/{}/{}/", aws.env.region, aws.cluster);
+        let path = format!("/karpenter/{}/{}/", aws.env.region, aws.cluster());
         let names = aws.instance_profile_names(&path).await?.into_iter();
         let each = names.map(|name| found(name.clone(), name, Swept::new("Karpenter's"), false));
         Ok(each.collect())

@@ -102,7 +102,7 @@ mod tests {
             cluster: None,
         };
         let surroundings = Surroundings {
-            owners: &Owners::new(&env, "shop"),
+            owners: &Owners::new(&env),
             instances: BTreeSet::new(),
             groups: vec!["sg-primary".to_owned()],
             fargate_subnets: ["subnet-fargate".to_owned()].into(),
