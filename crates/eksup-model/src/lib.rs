@@ -13,6 +13,7 @@ pub mod facts;
 pub mod impact;
 pub mod kinds;
 pub mod launches;
+pub mod makers;
 pub mod names;
 mod outputs;
 mod partition;
