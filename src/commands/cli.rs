@@ -8,7 +8,7 @@ use super::help::{examples, with_counterpart};
 use super::{
     completions, deploy, doctor, down, explain, gc, init, outputs, plan, policy, rollback, up,
 };
-use super::{sleep, wake};
+use super::{import, sleep, wake};
 use crate::base::flags::{Global, RegionOptions};
 
 const EXIT_CODES: &str = "Exit status: 0 success, 1 any error, 2 drift (or changes, with `plan --detailed-exitcode`), \
@@ -67,6 +67,11 @@ pub enum Command {
         ("Serve your own image under your own host name", "eksup init --image ghcr.io/org/shop:v1 --host shop.example.com"),
     ]))]
     Init(init::Options),
+    /// Print a config file for a cluster that another tool describes
+    #[command(after_help = examples(&[
+        ("Convert an eksctl file, without calling AWS", "eksup import --eksctl cluster.yaml > eksup.yaml"),
+    ]))]
+    Import(import::Options),
     /// Check the config file, without calling AWS
     #[command(after_help = examples(&[
         ("Check eksup.yaml", "eksup validate"),
@@ -217,6 +222,7 @@ impl Command {
             Self::Deploy(_) | Self::Rollback(_) => true,
             Self::Sleep(_) | Self::Wake(_) => true,
             Self::Init(_)
+            | Self::Import(_)
             | Self::Validate
             | Self::Explain(_)
             | Self::Render

@@ -9,6 +9,7 @@ mod drift;
 mod explain;
 mod gc;
 mod help;
+mod import;
 mod init;
 mod kubeconfig;
 mod list;
@@ -53,6 +54,7 @@ pub async fn run(context: &Context, command: Command) -> Result<Exit> {
         Command::Doctor(options) => return doctor::run(context, &options).await,
         Command::Validate => return validate::run(context).await,
         Command::Init(options) => init::run(context, &options).await?,
+        Command::Import(options) => import::run(context, &options).await?,
         Command::Explain(options) => explain::run(context, &options)?,
         Command::Render => render::run(context).await?,
         Command::Up(options) => up::run(context, &options).await?,

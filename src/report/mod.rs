@@ -7,6 +7,7 @@ pub mod environments;
 mod events;
 pub mod expired;
 mod field_text;
+pub mod import;
 mod markdown;
 mod mermaid;
 pub mod outputs;

@@ -12,6 +12,7 @@ mod expiry;
 mod fingerprint;
 pub mod gc;
 mod guards;
+pub mod import;
 pub mod input;
 pub mod kubeconfig;
 pub mod kubectl;

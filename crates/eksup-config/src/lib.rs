@@ -15,6 +15,7 @@ mod duration;
 mod error;
 mod every_entry;
 mod formats;
+pub mod import;
 mod job_schedule;
 pub mod pod_template;
 mod quantity;

@@ -1,7 +1,8 @@
 //! A first config file, for `eksup init`.
 
 /// What some version of YAML reads as a boolean or as nothing.
-const RESERVED: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
+pub(crate) const RESERVED: [&str; 9] =
+    ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
 
 #[derive(Debug, Clone)]
 pub struct Starter {

@@ -6,7 +6,7 @@ use crate::tree::{Data, Node, Origin};
 
 /// With `helm`, what is written in the file means what it would in a values file. Text from a
 /// variable or a flag is never read as YAML, which is also the rule of Helm's own `--set`.
-pub(super) fn typed(node: &Node, helm: bool) -> Value {
+pub(crate) fn typed(node: &Node, helm: bool) -> Value {
     let is_literal = node.expansion.is_none() && matches!(node.origin, Origin::File(..));
     match &node.data {
         Data::Null | Data::Broken => Value::Null,

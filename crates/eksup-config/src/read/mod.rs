@@ -2,7 +2,7 @@
 
 mod convert;
 mod environments;
-mod free_form;
+pub(crate) mod free_form;
 mod inherit;
 mod normalize;
 mod overlay;
@@ -10,7 +10,7 @@ mod overrides;
 mod previews;
 mod selection;
 mod variables;
-mod yaml;
+pub(crate) mod yaml;
 
 use crate::error::Problem;
 use crate::report::Report;

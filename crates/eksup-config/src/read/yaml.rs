@@ -13,6 +13,23 @@ const MAX_ITEMS: usize = 2000;
 
 /// Parses one document. Errors that leave its structure clear go to `problems`.
 pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> Result<Node, Problem> {
+    let mut all = documents(text, problems)?.into_iter();
+    match (all.next(), all.next()) {
+        (_, Some(second)) => {
+            let hint = "keep one environment in a file, and remove the `---` above";
+            Err(Problem::new(
+                &second.origin,
+                "",
+                "a second YAML document",
+                hint,
+            ))
+        }
+        (first, None) => Ok(first.unwrap_or_default()),
+    }
+}
+
+/// Parses each document that is not empty.
+pub(crate) fn documents(text: &str, problems: &mut Vec<Problem>) -> Result<Vec<Node>, Problem> {
     let mut builder = Builder {
         text,
         parser: Parser::new_from_str(text),
@@ -20,23 +37,13 @@ pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> Result<Node, Pro
         copied: 0,
         problems,
     };
-    let mut document = Node::default();
+    let mut all = Vec::new();
     while let Some(node) = builder.node(0)? {
-        match (&document.data, &node.data) {
-            (_, Data::Null) => {}
-            (Data::Null, _) => document = node,
-            _ => {
-                let hint = "keep one environment in a file, and remove the `---` above";
-                return Err(Problem::new(
-                    &node.origin,
-                    "",
-                    "a second YAML document",
-                    hint,
-                ));
-            }
+        if !matches!(node.data, Data::Null) {
+            all.push(node);
         }
     }
-    Ok(document)
+    Ok(all)
 }
 
 /// Whether unquoted text means "no value".

@@ -5,6 +5,7 @@ mod defaults;
 mod environments;
 mod errors;
 mod examples;
+mod import;
 mod load_balancers;
 mod overrides;
 mod properties;
