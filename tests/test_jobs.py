@@ -154,6 +154,9 @@ def test_a_deploy_changes_only_images_under_its_own_policy(shop):
         "deploy", "api=shop:v3", "--yes", config=added, env=VARIABLES, expect=1
     )
     assert "the job seed before worker" in refused.stderr
+    unloadable = merged(added, {"jobs": {"seed": {"env": {"TOKEN": "${NOT_SET}"}}}})
+    refused = shop.eksup.run("deploy", "api=shop:v3", "--yes", config=unloadable, expect=1)
+    assert "the job seed before worker" in refused.stderr
     assert shop.account.writes() == []
 
 

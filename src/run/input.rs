@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::Path;
 
-use eksup_config::{Config, ConfigError, ConfigErrors, Overrides, Source, Target};
+use eksup_config::{Config, ConfigError, ConfigErrors, Job, Map, Overrides, Source, Target};
 use eksup_kube::manifests;
 use eksup_model::stack::Finding;
 
@@ -28,6 +28,11 @@ pub async fn config(flags: &Global) -> Result<Config> {
 /// For a command that has no use for the manifests' objects.
 pub async fn config_alone(flags: &Global) -> Result<Config> {
     load(flags, eksup_config::load).await
+}
+
+/// The file's jobs, even if it has errors.
+pub async fn jobs(flags: &Global) -> Result<Map<Job>> {
+    load(flags, eksup_config::load_jobs).await
 }
 
 async fn with_manifests(mut config: Config) -> Result<Config> {

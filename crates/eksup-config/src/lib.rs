@@ -128,6 +128,13 @@ pub fn load_target(source: Source<'_>, overrides: &Overrides) -> Result<Target, 
     })
 }
 
+/// Reads `jobs` as far as it can, so that an unset variable cannot hide a migration from `deploy`.
+pub fn load_jobs(source: Source<'_>, overrides: &Overrides) -> Result<Map<Job>, ConfigErrors> {
+    with_text(source, |text| {
+        Ok(read::read(text, overrides, |_| true)?.0.jobs)
+    })
+}
+
 fn with_text<T>(
     source: Source<'_>,
     read: impl FnOnce(&str) -> Result<T, Vec<Problem>>,

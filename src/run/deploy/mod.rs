@@ -38,10 +38,18 @@ pub async fn run(
         true => input::config_alone(&context.flags).await.ok(),
         false => None,
     };
+    let jobs = match (&file, request) {
+        (Some(file), _) => file.jobs.clone(),
+        (None, Request::Deploy(_)) if input::has_file(&context.flags) => {
+            input::jobs(&context.flags).await?
+        }
+        (None, _) => Default::default(),
+    };
     let release = Release {
         context,
         session: &session,
         file: file.as_ref(),
+        jobs: &jobs,
         request,
     };
     let command = match request {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use eksup_aws::StoredRecord;
-use eksup_config::Config;
+use eksup_config::{Config, Job, Map};
 use eksup_engine::{Class, Fault};
 use eksup_model::deploy::{Images, Releases, Steps, Workloads};
 use eksup_model::ecr::ImageUse;
@@ -30,6 +30,8 @@ pub struct Release<'a> {
     pub context: &'a Context,
     pub session: &'a Session,
     pub file: Option<&'a Config>,
+    /// The file's, which are known even where it does not load.
+    pub jobs: &'a Map<Job>,
     pub request: &'a Request,
 }
 
@@ -116,8 +118,8 @@ impl Release<'_> {
         document.include(&jobs.plan);
         document.include(&rollouts.plan);
         document.blockers.extend(workloads.blockers(&images));
-        if let (Request::Deploy(_), Some(file)) = (self.request, self.file) {
-            (document.blockers).extend(workloads.missing_jobs(&images, file));
+        if matches!(self.request, Request::Deploy(_)) {
+            (document.blockers).extend(workloads.missing_jobs(&images, self.jobs));
         }
         let uses = images.iter().map(|(app, image)| ImageUse {
             user: app.clone(),

@@ -1,6 +1,6 @@
 //! What a release changes. All of it is read from the cluster, so no other edit of the file gets in.
 
-use eksup_config::Config;
+use eksup_config::{Config, Job, Map};
 use eksup_engine::{Graph, Inventory, Live, Memory, Plan};
 
 use super::{Images, Rollout};
@@ -162,8 +162,8 @@ impl Workloads {
     }
 
     /// A job that only the file has cannot be run, and an app must not get its image without it.
-    pub fn missing_jobs(&self, images: &Images, file: &Config) -> Vec<Finding> {
-        let missing = file.jobs.iter().filter_map(|(name, job)| {
+    pub fn missing_jobs(&self, images: &Images, jobs: &Map<Job>) -> Vec<Finding> {
+        let missing = jobs.iter().filter_map(|(name, job)| {
             let app = self.objects().find(|app| {
                 app.is("deployment")
                     && image_after(app, images) != app.image()
