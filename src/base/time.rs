@@ -15,7 +15,11 @@ pub fn human(duration: Duration) -> String {
 
 pub fn expiry(at: Timestamp) -> String {
     match Duration::try_from(at.duration_since(Timestamp::now())) {
-        Ok(left) => format!("Expires at {at:.0}, in {}.", human(left)),
+        // Rounded up, or `--ttl 72h` would at once read as 2d23h.
+        Ok(left) => {
+            let minutes = Duration::from_mins(left.as_secs().div_ceil(60));
+            format!("Expires at {at:.0}, in {}.", human(minutes))
+        }
         Err(_) => format!("Expired at {at:.0}; `eksup gc` deletes it."),
     }
 }
