@@ -12,7 +12,8 @@ from support import Account, Eksup  # noqa: E402
 
 _LOG_POSITION = pytest.StashKey[int]()
 _LONGEST = """
-    auto_mode examples service convergence drift releases node_groups deletions release_recovery serving
+    examples drift service convergence releases node_groups deletions release_recovery serving
+    auto_mode sleep autoscaling
     doctor secrets aws_secrets node_changes occupants object_plans locking eks random_edits
     leftovers apps teardown rolls throwaway proof cluster rarer_options partitions upgrade
     unreachable

@@ -6,10 +6,21 @@ from functools import reduce
 import pytest
 
 import drift_cases
-from support import Environment, example, merged, tags_of
+from support import Environment, example, merged, nodes, tags_of
+from support.network import tcp
 from support.tables import modules_of
 
 EXTRAS = [getattr(module, "CONFIG", {}) for module in modules_of(drift_cases)]
+# What follows from another change, or is a deletion in Kubernetes, has no author to name.
+NOBODYS = {
+    "a_nat_and_its_address_are_deleted": ("route/",),
+    "a_route_table_is_deleted": ("route/", "subnet/"),
+    "a_template_allows_imdsv1": ("node-group/",),
+    "a_template_is_deleted": ("auto-scaling-group/",),
+    "a_user_is_deleted_and_its_entry_is_left_bound_to_it": ("access-entry/",),
+    "an_ingress_is_deleted": ("k8s/",),
+    "the_webhook_certificate_is_deleted": ("k8s/",),
+}
 
 
 @pytest.fixture(scope="module")
@@ -62,13 +73,16 @@ def test_the_tables_are_broad():
 def test_harmful(env, case, expected, widens):
     steps = case(env)
     next(steps)
-    changes = drift(env, expect=2).changes()
+    result = drift(env, expect=2)
+    changes = result.changes()
     assert {address: digest(change) for address, change in changes.items()} == {
         address: sorted(what) if isinstance(what, list) else what
         for address, what in expected.items()
     }
     fields = [field for change in changes.values() for field in change["fields"]]
     assert any(field["widensAccess"] for field in fields) == widens
+    named = {one["address"] for one in result.json()["attribution"] if one["changedBy"]}
+    assert named == {one for one in changes if not one.startswith(NOBODYS.get(case.__name__, ()))}
     env.eksup.up()
     next(steps, None)
     assert drift(env).changes() == {}
@@ -128,6 +142,57 @@ def test_drift_reads_well_as_text_and_markdown(env):
     assert fences == ["```diff", "```", "```mermaid", "```"]
     assert markdown.index("tags.Env") < markdown.index("<details>"), "a short diff is not folded"
     assert "vpc (1) ~1" in markdown and "subnet" not in markdown
+    env.eksup.up()
+
+
+def test_it_says_who_changed_it_and_which_edit_accepts_that(env):
+    ada, bob = env.account.role("ada"), env.account.role("bob")
+    group = {"nodegroupName": nodes.managed_group(env)["nodegroupName"]}
+    for who, edit in [
+        (ada, {"scalingConfig": {"maxSize": 9}}),
+        (bob, {"labels": {"addOrUpdateLabels": {"tier": "db"}}}),
+    ]:
+        env.finish(who.eks.update_nodegroup_config(clusterName=env.name, **group, **edit), **group)
+    env.kubectl.run("set", "image", "deployment/search-api", "search-api=httpd")
+    primary = env.cluster()["resourcesVpcConfig"]["clusterSecurityGroupId"]
+    bob.ec2.authorize_security_group_ingress(GroupId=primary, **tcp(22, "0.0.0.0/0"))
+    for port in range(1000, 1060):
+        env.account.ssm.put_parameter(Name="/noise", Value=str(port), Type="String", Overwrite=True)
+
+    found = {one["address"]: one for one in drift(env, expect=2).json()["attribution"]}
+    lookups = [call for call in env.account.calls() if call.service == "cloudtrail"]
+    assert 2 < len(lookups) <= 10
+    assert all(
+        last.time - first.time >= 1 for first, last in zip(lookups, lookups[2:], strict=False)
+    )
+    authors = {
+        tuple(one["fields"]): (one["who"].split("/")[1], one["call"], one["tool"])
+        for address in ("node-group/main", "primary-security-group/tcp/22/0.0.0.0/0")
+        for one in found[address]["changedBy"]
+    }
+    assert authors == {
+        ("max",): ("ada", "eks:UpdateNodegroupConfig", "boto3"),
+        ("labels.tier",): ("bob", "eks:UpdateNodegroupConfig", "boto3"),
+        (): ("bob", "ec2:AuthorizeSecurityGroupIngress", "boto3"),
+    }
+    (author,) = found["k8s/deployment/default/search-api"]["changedBy"]
+    assert (author["who"], author["tool"]) == (None, "kubectl-set") and author["when"]
+
+    with env.account.faults(deny=["cloudtrail:*"]):
+        text = env.eksup.run("drift", expect=2).stdout
+    assert "who: unknown: this caller may not call cloudtrail:LookupEvents" in text
+    assert "to accept it: set nodeGroups.main.max to 9 in the file" in text
+    env.account.configure(trailDelay=3600)
+    assert "CloudTrail has no call that names it" in env.eksup.run("drift", expect=2).stdout
+    env.account.configure(trailDelay=0)
+
+    edits = [edit for one in found.values() for edit in one["accept"]]
+    sets = [f"--set={one['key']}={json.dumps(one['value']).strip(chr(34))}" for one in edits]
+    env.account.clear_calls()
+    assert env.eksup.json("drift", *sets)["attribution"] == []
+    assert not [call for call in env.account.calls() if call.service == "cloudtrail"]
+    bob.ec2.revoke_security_group_ingress(GroupId=primary, **tcp(22, "0.0.0.0/0"))
+    env.account.ssm.delete_parameter(Name="/noise")
     env.eksup.up()
 
 

@@ -57,6 +57,7 @@ class Settings:
     schedules: bool = True
     token_lifetime: float = 900
     log_retention_policy: int | None = None
+    trail_delay: float = 0
     undelegated_zones: list[str] = field(default_factory=list)
 
 

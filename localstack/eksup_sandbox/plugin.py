@@ -17,6 +17,8 @@ type Handler = Callable[[Context, Json], Json | None]
 _MODULES = {
     "acm": "services.acm.provider",
     "autoscaling": "autoscaling",
+    "cloudformation": "services.cloudformation",
+    "cloudtrail": "services.cloudtrail",
     "ec2": "services.ec2.provider",
     "ecr": "services.ecr",
     "eks": "eks",

@@ -2,6 +2,7 @@
 
 use eksup_engine::{Action, Address, Change, Hazard, Plan, Remark};
 use eksup_model::Environment;
+use eksup_model::attribution::Attribution;
 use eksup_model::audit::Alert;
 use eksup_model::cost::Cost;
 use eksup_model::stack::Finding;
@@ -28,6 +29,8 @@ pub struct PlanDocument {
     pub expires_at: Option<Timestamp>,
     /// Only a plan for `up` has one.
     pub cost: Option<Cost>,
+    /// Only a drift check has one: who made each change, and each alert.
+    pub attribution: Option<Vec<Attribution>>,
     /// What exists and needs no change, for the picture.
     #[serde(skip)]
     pub unchanged: Vec<Address>,
@@ -78,6 +81,7 @@ impl PlanDocument {
             unknown,
             expires_at: None,
             cost: None,
+            attribution: None,
             unchanged: Vec::new(),
             is_teardown: false,
         }

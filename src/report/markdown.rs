@@ -4,7 +4,7 @@ use eksup_engine::{Action, Change};
 
 use super::document::{PlanDocument, drift_word, symbol};
 use super::field_text::Voice;
-use super::{cost, mermaid, plan_text, sections};
+use super::{attribution, cost, mermaid, plan_text, sections};
 use crate::base::console::inert;
 
 /// GitHub refuses a comment of more than 65,536 characters. The rest is room for whoever posts it.
@@ -113,7 +113,7 @@ impl Page {
             .map(|(label, text)| format!("{label}: {text}"));
         self.bullets("Notes", notes);
         self.ending = self.text.split_off(start);
-        self.changes(&document.changes, voice);
+        self.changes(document, voice);
         self.text += &std::mem::take(&mut self.ending);
 
         if !document.changes.is_empty()
@@ -133,8 +133,11 @@ impl Page {
         self.text
     }
 
-    fn changes(&mut self, all: &[Change], voice: Voice) {
-        let lines = all.iter().map(|one| entry(one, voice).lines().count());
+    fn changes(&mut self, document: &PlanDocument, voice: Voice) {
+        let all = &document.changes;
+        let lines = all
+            .iter()
+            .map(|one| entry(document, one, voice).lines().count());
         let is_folded = lines.sum::<usize>() > MOST_OPEN_LINES;
         let mut shown = 0;
         for (section, changes) in sections::grouped(all) {
@@ -149,7 +152,7 @@ impl Page {
             if self.push(&format!("\n{opening}\n\n```diff\n")) {
                 shown += changes
                     .iter()
-                    .filter(|change| self.push(&entry(change, voice)))
+                    .filter(|change| self.push(&entry(document, change, voice)))
                     .count();
                 self.text += &format!("```\n{closing}");
             }
@@ -162,7 +165,7 @@ impl Page {
 }
 
 /// Every line starts with a mark or four spaces, so no value can close the code block.
-fn entry(change: &Change, voice: Voice) -> String {
+fn entry(document: &PlanDocument, change: &Change, voice: Voice) -> String {
     let mark = if change.action == Action::Update {
         "!"
     } else {
@@ -175,6 +178,7 @@ fn entry(change: &Change, voice: Voice) -> String {
     let head = format!("{mark} {}  {about}", inert(change.address.as_str()));
     let details = plan_text::details(change, voice, false)
         .into_iter()
+        .chain(attribution::lines(document, &change.address))
         .map(|line| format!("      {line}\n"));
     format!("{}\n{}", head.trim_end(), details.collect::<String>())
 }

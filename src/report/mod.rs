@@ -1,5 +1,6 @@
 //! How plans, progress and results look. It is handed values, and never calls AWS.
 
+mod attribution;
 mod cost;
 pub mod diagnosis;
 pub mod document;

@@ -6,7 +6,7 @@ use eksup_model::audit::Alert;
 
 use super::document::{PlanDocument, drift_word, symbol, widens_access};
 use super::field_text::{self, Voice};
-use super::{cost, sections};
+use super::{attribution, cost, sections};
 use crate::base::console::{BOLD, DIM, GREEN, RED, YELLOW, inert, labelled, paint};
 use crate::base::time;
 
@@ -86,6 +86,10 @@ pub fn drift(document: &PlanDocument) -> String {
             drift_word(change.action)
         ));
         lines.extend(indented("      ", details(change, Voice::Drift, false)));
+        lines.extend(indented(
+            "      ",
+            attribution::lines(document, &change.address),
+        ));
     }
     lines.push(String::new());
     lines.extend(remarks(document));
@@ -180,7 +184,7 @@ pub(super) fn notes(document: &PlanDocument) -> Vec<(&'static str, String)> {
         .cloned()
         .chain(document.expires_at.map(time::expiry))
         .map(|note| ("note", note));
-    let alerts = document.alerts.iter().map(|alert| {
+    let alerts = document.alerts.iter().flat_map(|alert| {
         let Alert {
             address,
             message,
@@ -188,7 +192,11 @@ pub(super) fn notes(document: &PlanDocument) -> Vec<(&'static str, String)> {
         } = alert;
         let text =
             format!("{address}: {message}. It is another's, so `eksup up` leaves it: {hint}");
-        ("alert", text)
+        let more = attribution::lines(document, address).into_iter();
+        let more = more.map(move |line| format!("{address}: {line}"));
+        std::iter::once(text)
+            .chain(more)
+            .map(|line| ("alert", line))
     });
     alerts
         .chain(remarks)

@@ -8,7 +8,7 @@ use super::context::Context;
 use super::preflight::{self, Caller};
 use super::saved_plan::SavedPlan;
 use super::session::Session;
-use super::{fingerprint, guards, input, plan};
+use super::{attribution, fingerprint, guards, input, plan};
 use crate::base::error::Result;
 use crate::base::flags::PlanOptions;
 use crate::report::document::PlanDocument;
@@ -46,5 +46,7 @@ pub async fn drift(context: &Context) -> Result<PlanDocument> {
         let note = format!("it is being changed by {}", lease.holder);
         planning.document.notes.push(note);
     }
+    let found = Box::pin(attribution::of(context, &session, &config, &planning)).await;
+    planning.document.attribution = Some(found);
     Ok(planning.document)
 }

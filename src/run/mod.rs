@@ -1,6 +1,7 @@
 //! The work of the commands. It returns values and hands events to the view, and never prints.
 
 mod apply;
+mod attribution;
 mod checks;
 pub mod compare;
 mod context;

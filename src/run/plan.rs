@@ -41,6 +41,7 @@ pub async fn for_up(
         planning.document.expires_at = ttl.expiry();
     }
     Box::pin(checks::images::check(session, &mut planning)).await;
+    Box::pin(checks::other_tools::check(session, &mut planning)).await?;
     if let Some(sleep) = &planning.sleep {
         let document = &mut planning.document;
         match session.host {

@@ -68,7 +68,7 @@ def actions(policies):
 
 
 def writes(policies):
-    reads = ("Describe", "Get", "List")
+    reads = ("Describe", "Get", "List", "Lookup")
     return {action for action in actions(policies) if not action.split(":")[1].startswith(reads)}
 
 

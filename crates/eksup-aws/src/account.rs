@@ -7,12 +7,13 @@ use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use eksup_engine::{Fault, Gate, Pace, Result};
 use eksup_model::Environment;
+use eksup_model::attribution::APP_NAME;
 use jiff::Timestamp;
 
 use crate::Aws;
@@ -42,6 +43,7 @@ impl Connection {
             .connect_timeout(Duration::from_secs(10))
             .operation_attempt_timeout(Duration::from_secs(60));
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
+            .app_name(AppName::new(APP_NAME).expect("it is only letters"))
             .retry_config(retries)
             .timeout_config(timeouts.build());
         if let Some(profile) = profile {
@@ -249,6 +251,8 @@ clients! {
     autoscaling: aws_sdk_autoscaling;
     autoscaling_once: aws_sdk_autoscaling, once;
     classic_elb: aws_sdk_elasticloadbalancing;
+    cloudformation: aws_sdk_cloudformation;
+    cloudtrail_once: aws_sdk_cloudtrail, once;
     ec2: aws_sdk_ec2;
     ec2_once: aws_sdk_ec2, once;
     ecr: aws_sdk_ecr;

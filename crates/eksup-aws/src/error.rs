@@ -231,7 +231,7 @@ fn action_of(error_type: &str) -> (&str, &str) {
 }
 
 pub(crate) fn is_read(operation: &str) -> bool {
-    ["Describe", "Get", "List"]
+    ["Describe", "Get", "List", "Lookup"]
         .iter()
         .any(|verb| operation.starts_with(verb))
 }

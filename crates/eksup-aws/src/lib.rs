@@ -19,6 +19,8 @@ mod account;
 mod acm;
 mod audit;
 mod autoscaling;
+mod cloudformation;
+mod cloudtrail;
 mod ec2;
 mod ecr;
 mod eks;

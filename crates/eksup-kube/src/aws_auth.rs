@@ -59,6 +59,10 @@ impl Provider<AwsAuth> for Kube {
 }
 
 impl Kube {
+    pub async fn aws_auth_config_map(&self) -> Result<Option<Object>> {
+        self.api.reload(&bare()).await
+    }
+
     /// The users and groups that make an admin of whoever an access entry maps to them.
     pub async fn admin_subjects(&self) -> Result<AdminSubjects> {
         let (roles, bindings) = tokio::try_join!(

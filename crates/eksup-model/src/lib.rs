@@ -2,7 +2,9 @@
 //!
 //! This crate serves the `eksup` binary and has no stable interface.
 
+pub mod attribution;
 pub mod audit;
+pub mod cloudformation;
 pub mod cost;
 pub mod deploy;
 pub mod diagnosis;

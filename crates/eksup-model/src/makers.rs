@@ -6,7 +6,7 @@ use std::fmt;
 use crate::{Tags, tags};
 
 const EKSCTL_PREFIX: &str = "alpha.eksctl.io/";
-const STACK_TAG: &str = "aws:cloudformation:stack-name";
+pub(crate) const STACK_TAG: &str = "aws:cloudformation:stack-name";
 /// Terraform ends a `name_prefix` with a timestamp of 18 digits and a counter of 8 hex digits.
 const TIMESTAMP_DIGITS: usize = 18;
 const COUNTER_DIGITS: usize = 8;

@@ -5,11 +5,21 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from eksup_sandbox.plugin import Context, Json
 
 _KEPT_PER_ACCOUNT = 50_000
-_READ_PREFIXES = ("Describe", "Get", "List", "Search", "Simulate", "AssumeRole", "Receive")
+_READ_PREFIXES = (
+    "Describe",
+    "Get",
+    "List",
+    "Lookup",
+    "Search",
+    "Simulate",
+    "AssumeRole",
+    "Receive",
+)
 _OPERATION_FIELDS = ("service", "operation", "action", "origin", "write")
 _ACTION_PREFIXES = {
     "elb": "elasticloadbalancing",
@@ -37,6 +47,7 @@ class Call:
     outcome: str = "ok"
     """`ok`, or the error code."""
     reply_lost: bool = False
+    reply: Json | None = None
     started: float = field(default_factory=time.time)
 
     def __post_init__(self) -> None:
@@ -66,6 +77,20 @@ class Call:
         }
 
 
+class Past(NamedTuple):
+    """A call as CloudTrail keeps it, which `clear` does not touch."""
+
+    time: float
+    source: str
+    operation: str
+    region: str
+    write: bool
+    entry: str
+    reply: str
+    """In JSON, as the entry is. Only a write has one."""
+
+
+_histories: dict[str, deque[Past]] = {}
 _logs: dict[str, deque[str]] = {}
 _operations: dict[str, set[str]] = {}
 
@@ -76,10 +101,18 @@ def _log(account_id: str) -> deque[str]:
 
 def record(call: Call) -> None:
     entry = call.entry()
-    _log(call.account).append(json.dumps(entry, default=str))
+    text = json.dumps(entry, default=str)
+    _log(call.account).append(text)
+    source, reply = call.action.partition(":")[0], json.dumps(call.reply, default=str)
+    past = Past(call.started, source, call.operation, entry["region"], call.write, text, reply)
+    _histories.setdefault(call.account, deque(maxlen=_KEPT_PER_ACCOUNT)).append(past)
     operation = {name: entry[name] for name in _OPERATION_FIELDS}
     operation["program"] = entry["userAgent"].partition("/")[0]
     _operations.setdefault(call.account, set()).add(json.dumps(operation))
+
+
+def history(account_id: str) -> deque[Past]:
+    return _histories.get(account_id, deque()).copy()
 
 
 def as_json(account_id: str) -> str:
@@ -97,4 +130,5 @@ def clear(account_id: str) -> None:
 
 def forget(account_id: str) -> None:
     clear(account_id)
+    _histories.pop(account_id, None)
     _operations.pop(account_id, None)

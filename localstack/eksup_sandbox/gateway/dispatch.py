@@ -23,6 +23,7 @@ from eksup_sandbox.gateway import (
 )
 from eksup_sandbox.gateway.calls import Call, Origin
 from eksup_sandbox.plugin import Context, Json
+from eksup_sandbox.services import cloudtrail
 
 LOG = logging.getLogger(__name__)
 
@@ -55,6 +56,8 @@ def _perform(call: Call) -> Json:
     authorization.check(call, _reader(call))
     if from_client:
         lag.before(call)
+    if call.service == "cloudtrail":
+        cloudtrail.throttle(call.context)
     handler = plugin.operations(call.service).get(call.operation)
     if handler is None:
         raise NotImplementedError
@@ -85,6 +88,7 @@ def _perform_and_record(call: Call) -> Json | Exception:
         call.outcome = error_code(error) or type(error).__name__
         calls.record(call)
         return error
+    call.reply = result if call.write else None
     if call.write and call.origin is Origin.CLIENT:
         faults.after_write(call)
     else:

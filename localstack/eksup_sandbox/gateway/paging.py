@@ -17,7 +17,15 @@ from eksup_sandbox.gateway import wire
 from eksup_sandbox.gateway.calls import Call, Origin
 from eksup_sandbox.plugin import Handler, Json
 
-_PAGE_SIZES = {"autoscaling": 50, "ec2": 1000, "elb": 400, "elbv2": 400, "logs": 50, "ssm": 10}
+_PAGE_SIZES = {
+    "autoscaling": 50,
+    "cloudtrail": 50,
+    "ec2": 1000,
+    "elb": 400,
+    "elbv2": 400,
+    "logs": 50,
+    "ssm": 10,
+}
 _USUAL_PAGE_SIZE = 100
 _ORDERED = (
     "DescribeScalingActivities",
@@ -25,6 +33,7 @@ _ORDERED = (
     "GetParameterHistory",
     "ListHostedZonesByName",
     "ListResourceRecordSets",
+    "LookupEvents",
 )
 _OPEN_CURSORS = 10_000
 

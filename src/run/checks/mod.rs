@@ -11,6 +11,7 @@ mod helm;
 pub mod images;
 pub mod kubelets;
 mod launches;
+pub mod other_tools;
 mod references;
 mod releases;
 mod serving;

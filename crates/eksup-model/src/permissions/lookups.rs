@@ -5,6 +5,7 @@ use super::Policy;
 pub(super) fn permissions(policy: &mut Policy<'_>) {
     policy.read_any("acm", "DescribeCertificate");
     policy.read_any("autoscaling", "DescribeLaunchConfigurations");
+    policy.read_any("cloudtrail", "LookupEvents");
     policy.read_any(
         "ec2",
         "DescribeAvailabilityZones DescribeDhcpOptions DescribeImages DescribeInstanceTypeOfferings \

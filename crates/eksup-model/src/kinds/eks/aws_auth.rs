@@ -24,6 +24,19 @@ pub struct Mapping {
 impl AwsAuth {
     pub const KEY: &str = "main";
 
+    /// The field of the `ConfigMap` that holds `roles`, `users` or `accounts`.
+    pub fn field_of(list: &str) -> FieldChange {
+        let key = match list {
+            "roles" => "mapRoles",
+            "users" => "mapUsers",
+            _ => "mapAccounts",
+        };
+        FieldChange {
+            path: format!("data.{key}"),
+            ..FieldChange::default()
+        }
+    }
+
     /// Each principal or account that has less in `next` than here.
     pub fn losers<'a>(&'a self, next: &'a Self) -> impl Iterator<Item = &'a String> {
         let mappings = self.roles.iter().chain(&self.users);

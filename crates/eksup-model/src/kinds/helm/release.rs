@@ -146,7 +146,7 @@ impl Release {
     pub fn wake_up(&self, live: &Object) -> Option<(&'static str, &String)> {
         let lost = &self.request.lost_load_balancers;
         let name = lost.get(&live.output().load_balancer)?;
-        Some(("eksup/deleted-load-balancer", name))
+        Some((crate::kinds::kube::marks::LOST_ANNOTATION, name))
     }
 
     /// Whether any of a release's changes takes an install or an upgrade.

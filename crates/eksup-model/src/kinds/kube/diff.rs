@@ -7,6 +7,7 @@
 //! The comparison needs no server. Where a dry run has answered, that answer settles what the
 //! comparison would otherwise take from its tables, and the changes keep their form.
 
+mod authors;
 mod comparison;
 mod foreign;
 mod place;

@@ -31,6 +31,12 @@ pub const ENTRIES_ANNOTATION: &str = "eksup/entries";
 /// On a pod template, a hash of what its pods read only as they start.
 pub(crate) const REVISION_ANNOTATION: &str = "eksup/revision";
 
+/// The DNS name of a load balancer that was deleted. Writing it wakes the controller.
+pub const LOST_ANNOTATION: &str = "eksup/deleted-load-balancer";
+/// The same for an edited listener. It holds a count and the cause, so that the same repair twice
+/// is a change both times.
+pub const REPAIR_ANNOTATION: &str = "eksup/repair";
+
 /// On a Deployment, the jobs that have succeeded for its image.
 pub const AFTER_JOBS_ANNOTATION: &str = "eksup/after-jobs";
 /// On a CronJob, the apps in its job's `before`.

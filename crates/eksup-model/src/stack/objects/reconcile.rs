@@ -5,13 +5,9 @@
 
 use std::sync::Arc;
 
-use crate::kinds::kube::{Json, Object};
+use crate::kinds::kube::{Json, Object, marks};
 use crate::serving::{Problem, Route};
 use crate::stack::Inputs;
-
-const LOST_ANNOTATION: &str = "eksup/deleted-load-balancer";
-/// Holds a count and the cause, so that the same repair twice is a change both times.
-const REPAIR_ANNOTATION: &str = "eksup/repair";
 
 pub(super) fn request(inputs: &Inputs<'_>, key: &str, object: &mut Object) {
     let live = inputs.inventory.get::<Object>(key);
@@ -21,13 +17,13 @@ pub(super) fn request(inputs: &Inputs<'_>, key: &str, object: &mut Object) {
     let earlier = &live.spec.manifest["metadata"]["annotations"];
     let lost = (inputs.facts.lost_load_balancers).get(&live.output.load_balancer);
     let repair = drift_of(inputs, &live.spec).map(|problem| {
-        let count = earlier[REPAIR_ANNOTATION].text().split_once(':');
+        let count = earlier[marks::REPAIR_ANNOTATION].text().split_once(':');
         let count = count.and_then(|(count, _)| count.parse::<u32>().ok());
         format!("{}: {problem}", count.unwrap_or(0).wrapping_add(1))
     });
     for (name, value) in [
-        (LOST_ANNOTATION, lost),
-        (REPAIR_ANNOTATION, repair.as_ref()),
+        (marks::LOST_ANNOTATION, lost),
+        (marks::REPAIR_ANNOTATION, repair.as_ref()),
     ] {
         if let Some(value) = value.map(String::as_str).or(earlier[name].as_str()) {
             Arc::make_mut(&mut object.manifest)["metadata"]["annotations"][name] = value.into();
