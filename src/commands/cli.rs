@@ -8,7 +8,7 @@ use super::help::{examples, with_counterpart};
 use super::{
     completions, deploy, doctor, down, explain, gc, init, outputs, plan, policy, rollback, up,
 };
-use super::{import, sleep, wake};
+use super::{import, sleep, token, wake};
 use crate::base::flags::{Global, RegionOptions};
 
 const EXIT_CODES: &str = "Exit status: 0 success, 1 any error, 2 drift (or changes, with `plan --detailed-exitcode`), \
@@ -170,7 +170,7 @@ pub enum Command {
     #[command(after_help = examples(&[
         ("Print a credential, as kubectl asks for one", "eksup token --name shop --region us-east-1"),
     ]))]
-    Token,
+    Token(token::Options),
     /// List the environments in a region, with their age, expiry and cost
     #[command(after_help = examples(&[
         ("List one region's environments", "eksup list --region us-east-1"),
@@ -231,7 +231,7 @@ impl Command {
             | Self::Doctor(_)
             | Self::Outputs(_)
             | Self::Kubeconfig
-            | Self::Token
+            | Self::Token(_)
             | Self::List(_)
             | Self::Policy(_)
             | Self::Schema

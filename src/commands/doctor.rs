@@ -9,7 +9,7 @@ pub struct Options {
     cluster: Option<String>,
 }
 
-fn cluster_name(text: &str) -> Result<String, &'static str> {
+pub(super) fn cluster_name(text: &str) -> Result<String, &'static str> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
     if text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.len() <= 100

@@ -66,7 +66,7 @@ pub async fn run(context: &Context, command: Command) -> Result<Exit> {
         Command::Status => status::run(context).await?,
         Command::Outputs(options) => outputs::run(context, &options).await?,
         Command::Kubeconfig => kubeconfig::run(context).await?,
-        Command::Token => token::run(context).await?,
+        Command::Token(options) => token::run(context, &options).await?,
         Command::List(regions) => list::run(context, regions).await?,
         Command::Gc(options) => gc::run(context, &options).await?,
         Command::Policy(options) => policy::run(context, &options).await?,

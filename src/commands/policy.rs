@@ -1,3 +1,4 @@
+use eksup_config::Config;
 use eksup_model::Environment;
 use eksup_model::permissions::{self, Access};
 use serde_json::{Value, json};
@@ -5,7 +6,7 @@ use serde_json::{Value, json};
 use crate::base::console;
 use crate::base::error::{Error, Result};
 use crate::report::releases::ClusterAccess;
-use crate::run::{Context, input};
+use crate::run::{Context, input, target_cluster};
 
 /// Stands for the rest of a preview's name, where `*` would not be valid.
 const ANY: &str = "0any0";
@@ -42,6 +43,22 @@ fn widen(part: &mut Value) {
     }
 }
 
+/// For a preview that `--on` makes of its host's own file, which names the host's cluster.
+async fn take_hosts_cluster(context: &Context, preview: &mut Config) {
+    let mut flags = context.flags.clone();
+    (flags.on, flags.name) = (None, None);
+    if context.flags.on.is_some() && input::path(&flags) != std::path::Path::new("-") {
+        let all = input::every_config_alone(&flags).await.unwrap_or_default();
+        if let Some(host) = all
+            .into_iter()
+            .find(|one| preview.host.as_ref() == Some(&one.name))
+        {
+            (preview.cluster.name, preview.cluster.existing) =
+                (host.cluster.name, host.cluster.existing);
+        }
+    }
+}
+
 pub async fn run(context: &Context, options: &Options) -> Result<()> {
     // What a preview's name is part of, such as its secrets and its host name, then gets the wildcard too.
     let mut flags = context.flags.clone();
@@ -49,20 +66,33 @@ pub async fn run(context: &Context, options: &Options) -> Result<()> {
     if let Some(prefix) = prefix {
         flags.name = Some(format!("{prefix}{ANY}"));
     }
-    let config = input::config_alone(&flags).await?;
+    let mut config = input::config_alone(&flags).await?;
     context.view.warn_about(&config);
     let connection = context.connect(config.region.as_deref()).await?;
+    let account = match &config.account {
+        Some(account) => account.clone(),
+        None => {
+            let account = context.account(Some(connection.region()), None).await?;
+            if let Some(host) = &config.host
+                && let Some(record) = target_cluster::record_of(&account.environment(host)).await?
+            {
+                config.cluster.name = record.cluster;
+                config.cluster.existing = record.existing.map(|existing| existing.name);
+            }
+            account.id().to_owned()
+        }
+    };
+    if config.cluster.name.is_none() && config.cluster.existing.is_none() {
+        Box::pin(take_hosts_cluster(context, &mut config)).await;
+    }
     let env = Environment {
         name: options
             .name_prefix
             .as_ref()
             .map_or_else(|| config.name.clone(), |prefix| format!("{prefix}*")),
-        cluster: config.cluster.name.clone(),
+        cluster: (config.cluster.existing.clone()).or(config.cluster.name.clone()),
         region: connection.region().to_owned(),
-        account: match &config.account {
-            Some(account) => account.clone(),
-            None => (context.account(Some(connection.region()), None).await?.id()).to_owned(),
-        },
+        account,
     };
     let access = match (options.read_only, options.require_boundary) {
         (true, _) => Access::ReadOnly,

@@ -44,6 +44,9 @@ pub struct Entry {
     pub protect: bool,
     pub project: Option<String>,
     pub host: Option<String>,
+    /// The cluster that it uses without managing it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub existing_cluster: Option<String>,
     #[serde(serialize_with = "as_holder")]
     pub locked_by: Option<LockHolder>,
     pub cost: Option<Cost>,
@@ -86,6 +89,12 @@ impl Entry {
             .map(|at| human(now.duration_since(at).try_into().unwrap_or_default()));
         let notes = [
             self.host.as_ref().map(|host| format!("preview on {host}")),
+            (self.existing_cluster.as_ref())
+                .filter(|_| self.host.is_none())
+                .map(|name| match self.cluster_version {
+                    Some(_) => format!("on the existing cluster {name}"),
+                    None => format!("on the existing cluster {name}, which was not found"),
+                }),
             self.protect.then(|| "protected".to_owned()),
             self.locked_by
                 .as_ref()

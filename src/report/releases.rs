@@ -85,13 +85,17 @@ pub fn text(releases: &Releases) -> Option<String> {
 pub struct ClusterAccess {
     cluster: String,
     is_preview: bool,
+    is_existing: bool,
     namespaces: BTreeSet<String>,
 }
 
 impl ClusterAccess {
     pub fn of(config: &Config, env: &Environment) -> Self {
         Self {
-            cluster: (config.host.as_deref().unwrap_or(env.cluster_name())).to_owned(),
+            cluster: (env.cluster.as_ref().or(config.host.as_ref()))
+                .unwrap_or(&env.name)
+                .clone(),
+            is_existing: config.cluster.existing.is_some(),
             is_preview: config.is_preview(),
             namespaces: match config.is_preview() {
                 true => [env.name.clone()].into(),
@@ -105,6 +109,17 @@ impl ClusterAccess {
     }
 
     pub fn text(&self) -> String {
+        if self.is_existing {
+            let (cluster, namespaces) = (
+                &self.cluster,
+                Vec::from_iter(self.namespaces.iter().cloned()),
+            );
+            return format!(
+                "The caller also needs access to the cluster {cluster}. Have its owner give it an access entry with \
+                 {ACCESS_POLICY} for the namespaces {}, or a line in aws-auth and the ClusterRole `edit` in them.",
+                namespaces.join(", ")
+            );
+        }
         let whose = if self.is_preview { " on it" } else { "" };
         format!(
             "The caller also needs access to the cluster {}. Add this to its file, and have an admin run `eksup up`{whose}:\n\n\

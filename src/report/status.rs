@@ -8,6 +8,7 @@ use eksup_model::Environment;
 use eksup_model::record::{Record, State};
 use eksup_model::sleep::{Phase, Sleep};
 use eksup_model::stack::app_addresses;
+use eksup_model::target_cluster::TargetCluster;
 use serde_json::{Value, json};
 
 use super::document::Unread;
@@ -32,6 +33,7 @@ const LANDMARKS: &[&str] = &[
 
 pub struct Health {
     pub environment: Environment,
+    pub cluster: TargetCluster,
     pub record: Option<Record>,
     /// Its own, or its host's.
     pub sleep: Option<Sleep>,
@@ -60,6 +62,12 @@ impl Health {
         (self.problems.get(address).map(String::as_str)).or(is_stopped.then_some("asleep"))
     }
 
+    /// The name of an existing cluster, which is no resource of ours, and what is wrong with it.
+    fn existing_cluster(&self) -> Option<(&str, Option<&String>)> {
+        let name = &self.cluster.existing.as_ref()?.name;
+        Some((name, self.problems.get(&Address::new("cluster", name))))
+    }
+
     pub fn document(&self) -> Value {
         let record = self.record.as_ref();
         let resources = self.inventory.resources().map(|resource| {
@@ -70,7 +78,7 @@ impl Health {
                 "message": self.condition(&resource.address),
             })
         });
-        json!({
+        let mut document = json!({
             "environment": self.environment,
             "healthy": self.is_healthy(),
             "state": shapes::state(record, self.sleep.as_ref()),
@@ -81,7 +89,12 @@ impl Health {
             "apps": shapes::apps(&app_addresses(&self.inventory)),
             "releases": record.map_or(json!([]), |record| releases::document(&record.releases)),
             "unknown": self.unread,
-        })
+        });
+        if let Some((name, problem)) = self.existing_cluster() {
+            document["existingCluster"] =
+                json!({"name": name, "ready": problem.is_none(), "message": problem});
+        }
+        document
     }
 
     pub fn text(&self, shows_all: bool) -> String {
@@ -106,8 +119,16 @@ impl Health {
             (Some(sleep), _) => format!("{}, {headline}", paint(YELLOW, sleep.phase.word())),
         };
         let mut lines = vec![format!("{}: {headline}", paint(BOLD, &self.environment))];
-        let host = self.record.as_ref().and_then(|record| record.host.as_ref());
-        let sleeper = host.unwrap_or(&self.environment.name);
+        lines.extend(
+            self.existing_cluster()
+                .map(|(name, problem)| match problem {
+                    Some(problem) => {
+                        inert(&format!("It ran on an existing cluster, and {problem}."))
+                    }
+                    None => inert(&format!("On the existing cluster {name}.")),
+                }),
+        );
+        let sleeper = (self.cluster.owner.as_ref()).unwrap_or(&self.environment.name);
         lines.extend((self.sleep.iter()).map(|sleep| inert(&super::sleep::note(sleeper, sleep))));
         let lock = (self.locked_by.iter()).map(|holder| format!("Locked by {holder}."));
         let notes = self.record.iter().flat_map(record_lines).chain(lock);

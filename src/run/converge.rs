@@ -213,6 +213,7 @@ impl Convergence<'_> {
         // An upgrade's checks need the cluster, so it cannot go ahead without it.
         let may_open_cluster = !document.changes.is_empty()
             && !planning.is_upgrade()
+            && !self.session.cluster.is_existing()
             && document.unknown.iter().all(|unread| unread.is_in_cluster);
         let mut problems = if may_open_cluster {
             document.blockers.clone()
@@ -247,6 +248,7 @@ impl Convergence<'_> {
             protect: self.config.protect,
             host: self.config.host.clone(),
             cluster: planning.document.environment.cluster.clone(),
+            existing: planning.blueprint.existing_cluster.clone(),
             expires_at: planning.document.expires_at,
             memory: planning.plan.memory.clone(),
             ..planning

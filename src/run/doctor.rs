@@ -95,12 +95,13 @@ pub async fn explain(context: &Context, session: &Session) {
     }
 }
 
-/// A preview's cluster is its host's.
+/// The view of the cluster's owner, if eksup made it.
 fn of_cluster(session: &Session) -> Aws {
-    match &session.host {
-        Some(host) => session.aws.environment(host),
-        None => session.aws.clone(),
+    if session.host.is_none() && !session.cluster.is_existing() {
+        return session.aws.clone();
     }
+    let owner = session.aws.environment(host::sleeper(session));
+    owner.with_cluster(Some(session.cluster_name()))
 }
 
 /// `own` is the view of the environment that was asked about, whose secrets the caller may describe.

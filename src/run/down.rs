@@ -1,12 +1,13 @@
 //! Taking one environment down: plan, confirm, lock, tear down.
 
 use eksup_engine::Remark;
+use eksup_model::stack::Finding;
 
 use super::apply::Applier;
 use super::context::Context;
-use super::lag;
 use super::target::Target;
 use super::teardown::Teardown;
+use super::{guards, lag};
 use crate::base::error::{Error, Result};
 use crate::base::flags::LockOptions;
 use crate::report::document::PlanDocument;
@@ -45,7 +46,17 @@ pub async fn run(
 
 async fn find(context: &Context, deletes_volumes: bool) -> Result<Target> {
     let mut target = Target::find(context).await?;
-    if deletes_volumes {
+    let session = &target.session;
+    // Whoever has such a file expects the cluster to stay.
+    if target.is_existing_by_file && session.host.is_none() && !session.cluster.is_existing() {
+        return Err(guards::owns_its_cluster(&session.env().name));
+    }
+    if deletes_volumes && session.cluster.is_existing() {
+        context.view.warn(&Finding::new(
+            "--delete-volumes does not apply to an existing cluster, where a volume goes only with its claim",
+            "",
+        ));
+    } else if deletes_volumes {
         target.session.delete_all_volumes();
     }
     Ok(target)

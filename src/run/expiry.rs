@@ -27,13 +27,23 @@ pub fn reprieve(
     if host.is_some_and(|host| host.sleep.is_some()) {
         return Some("its host is asleep".to_owned());
     }
+    let record = stored.record().ok()??;
+    let cluster = record.cluster.as_deref().unwrap_or(name);
+    let has_own_cluster = record.existing.is_none() && record.host.is_none();
     let staying = records.iter().filter(|(other, stored)| {
         let record = stored.record().ok().flatten();
         let is_locked = stored.live_lease().is_some();
         *other != name
-            && stored.is_preview_of(name)
+            && (stored.is_preview_of(name) || (has_own_cluster && stored.uses_cluster(cluster)))
             && record.is_none_or(|record| !is_expired(&record) || record.protect || is_locked)
     });
     let previews: Vec<_> = staying.map(|(other, _)| other.as_str()).collect();
-    (!previews.is_empty()).then(|| format!("it hosts previews that stay: {}", previews.join(", ")))
+    let noun = match previews
+        .iter()
+        .all(|other| records[*other].is_preview_of(name))
+    {
+        true => "previews",
+        false => "environments",
+    };
+    (!previews.is_empty()).then(|| format!("it hosts {noun} that stay: {}", previews.join(", ")))
 }

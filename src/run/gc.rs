@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use eksup_aws::Account;
 use eksup_engine::Address;
 use eksup_model::stack::Finding;
+use eksup_model::target_cluster::ExistingCluster;
 use futures::{StreamExt, stream};
 
 use super::apply::Applier;
@@ -13,7 +14,7 @@ use super::expiry::{is_expired, reprieve};
 use super::regions::{Regions, is_on_selected_host, is_selected};
 use super::session::Session;
 use super::teardown::Teardown;
-use super::{kubeconfig, lag};
+use super::{kubeconfig, lag, target_cluster};
 use crate::base::error::{Error, Result, about, finding_of};
 use crate::base::flags::{LockOptions, RegionOptions};
 use crate::report::expired::{self, Collection, Entry, Outcome};
@@ -27,6 +28,7 @@ struct Candidate {
     /// It failed because others' resources stood in its way.
     is_occupied: bool,
     account: Account,
+    existing: Option<ExistingCluster>,
 }
 
 pub async fn collect(
@@ -104,6 +106,7 @@ async fn find(context: &Context, account: &Account) -> (Vec<Candidate>, Vec<Find
             errors: Vec::new(),
             is_occupied: false,
             account: account.clone(),
+            existing: record.existing,
         });
     }
     (candidates, errors)
@@ -152,8 +155,20 @@ impl Candidate {
     async fn delete(&mut self, context: &Context) {
         let env = &self.entry.env;
         let aws = (self.account.environment(&env.name)).with_cluster(env.cluster.as_deref());
-        let session = Session::new(aws, self.entry.host.clone());
         (self.errors, self.is_occupied) = (Vec::new(), false);
+        let host = self.entry.host.clone();
+        let session = match Box::pin(target_cluster::resolve(
+            aws,
+            host.as_deref(),
+            self.existing.clone(),
+        ))
+        .await
+        {
+            Ok(aws) => Session::new(aws, host),
+            Err(error) => {
+                return (self.entry.outcome, self.errors) = (Outcome::Failed, error.findings());
+            }
+        };
         let no_wait = LockOptions {
             lock_timeout: Some(Duration::ZERO),
         };
@@ -190,6 +205,9 @@ impl Candidate {
             None => Some("another run deleted it".to_owned()),
             Some(record) if !is_expired(&record) || record.host != self.entry.host => {
                 Some("it is no longer expired".to_owned())
+            }
+            Some(record) if record.existing.is_some() != self.existing.is_some() => {
+                Some("another run has changed it".to_owned())
             }
             Some(_) => reprieve(name, &records, taken.is_ok()),
         };

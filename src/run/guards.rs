@@ -1,13 +1,15 @@
 //! What stops a run before its first write.
 
 use eksup_config::Config;
-use eksup_engine::{Address, Cause, Kind, Plan, Risk};
+use eksup_engine::{Address, Cause, Inventory, Kind, Plan, Risk};
 use eksup_model::Environment;
 use eksup_model::facts::cluster::Insight;
+use eksup_model::kinds::iam::Role;
 use eksup_model::kinds::kube::Object;
 use eksup_model::record::Record;
 use eksup_model::serving;
 use eksup_model::stack::Finding;
+use eksup_model::target_cluster::TargetCluster;
 
 use super::planning::Planning;
 use crate::base::error::{Error, Result};
@@ -51,7 +53,9 @@ pub fn same_host(config: &Config, record: Option<&Record>) -> Result<()> {
 }
 
 pub fn same_cluster(env: &Environment, record: Option<&Record>) -> Result<()> {
-    let Some(record) = record.filter(|record| record.cluster != env.cluster) else {
+    let Some(record) =
+        record.filter(|record| record.cluster != env.cluster && record.existing.is_none())
+    else {
         return Ok(());
     };
     let actual = record.cluster.as_ref().unwrap_or(&env.name);
@@ -62,6 +66,58 @@ pub fn same_cluster(env: &Environment, record: Option<&Record>) -> Result<()> {
         ),
         format!("set `cluster.name: {actual}`, or choose another name for a new environment"),
     ))
+}
+
+/// An environment never moves between clusters, and takes over the one that it uses only by `--adopt`.
+pub fn same_existing(config: &Config, adopts: bool, record: Option<&Record>) -> Result<()> {
+    let Some(record) = record.filter(|_| !config.is_preview()) else {
+        return Ok(());
+    };
+    let name = &config.name;
+    match (
+        record.existing.as_ref().map(|one| &one.name),
+        &config.cluster.existing,
+    ) {
+        (None, Some(_)) => Err(owns_its_cluster(name)),
+        (Some(used), Some(wanted)) if used != wanted => Err(Error::hinted(
+            format!("cluster.existing cannot change: {name} runs on the cluster {used}"),
+            "choose another name for a second environment; or first run `eksup down`, or `eksup forget` to leave the apps running there",
+        )),
+        (Some(used), None) if !adopts || config.cluster_name() != used => Err(Error::hinted(
+            format!(
+                "{name} runs on the existing cluster {used}, and this file would give it one of its own"
+            ),
+            format!(
+                "restore `cluster.existing: {used}`; or to take that cluster over, add what `eksup import --cluster {used}` prints \
+                 to this file and run `eksup up --adopt`; or for a new cluster, first run `eksup down`"
+            ),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// The same without a record, where only the tags can say that the environment has a cluster.
+pub fn no_own_cluster(
+    env: &Environment,
+    target: &TargetCluster,
+    inventory: &Inventory,
+) -> Result<()> {
+    let mut roles = inventory.all::<Role>();
+    let has_own = target.owner.as_ref() == Some(&env.name)
+        || roles.any(|role| !role.key.starts_with("service-account/"));
+    match target.is_existing() && has_own {
+        true => Err(owns_its_cluster(&env.name)),
+        false => Ok(()),
+    }
+}
+
+pub fn owns_its_cluster(name: &str) -> Error {
+    Error::hinted(
+        format!(
+            "this file has `cluster.existing`, but the environment {name} has a cluster of its own"
+        ),
+        "choose another name; or to keep that cluster and stop managing it, run `eksup forget`, and then `eksup up --adopt` with this file",
+    )
 }
 
 /// The refusal of a preview's file. `recorded` is the host that the environment really has.

@@ -53,6 +53,10 @@ pub async fn every_config(flags: &Global) -> Result<Vec<Config>> {
     Ok(configs)
 }
 
+pub async fn every_config_alone(flags: &Global) -> Result<Vec<Config>> {
+    load(flags, eksup_config::load_all).await
+}
+
 /// What is wrong with those configs, or else with their manifests.
 pub async fn errors(flags: &Global) -> Result<Vec<ConfigError>> {
     match load(flags, eksup_config::load_all).await {
@@ -139,6 +143,8 @@ pub fn named(name: &str, region: Option<String>) -> Result<Target> {
         project: None,
         host: None,
         protect: false,
+        cluster: None,
+        existing: None,
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eksup_aws::{Account, StoredRecord};
-use eksup_model::cost::{Cost, Usage};
+use eksup_model::cost::{Cost, Meter, Usage};
 use eksup_model::stack::Finding;
 
 use super::context::Context;
@@ -22,6 +22,33 @@ pub async fn read(context: &Context, options: RegionOptions) -> Result<Listing> 
         errors,
         scope: regions.to_string(),
     })
+}
+
+/// Their tags name only the cluster and the group, so the records say whose they are.
+async fn add_load_balancers_on_existing<'a>(
+    account: &Account,
+    records: impl Iterator<Item = (&'a String, &'a StoredRecord)>,
+    usage: &mut BTreeMap<String, Usage>,
+) -> eksup_engine::Result<()> {
+    let users = records.filter_map(|(name, stored)| Some((name, stored.record().ok()??.existing?)));
+    let users: Vec<_> = users
+        .filter(|(_, cluster)| !cluster.groups.is_empty())
+        .collect();
+    if users.is_empty() {
+        return Ok(());
+    }
+    for found in account.application_load_balancers().await? {
+        if let Some((name, _)) =
+            (users.iter()).find(|(_, cluster)| cluster.built_for_apps(&found.tags))
+        {
+            let own = usage.entry((*name).clone()).or_default();
+            own.add(Meter::LoadBalancer, 1);
+            if found.is_internet_facing() {
+                own.add(Meter::PublicAddress, found.subnets.len() as u64);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Whatever could be read, beside an error for whatever could not.
@@ -98,7 +125,12 @@ async fn read_region(context: &Context, account: &Account) -> (Vec<Entry>, Vec<F
 
     let usage = match &clusters {
         Ok(clusters) if !names.is_empty() => {
-            let read = account.usage(clusters).await;
+            let read = async {
+                let mut usage = account.usage(clusters).await?;
+                add_load_balancers_on_existing(account, all_stored(), &mut usage).await?;
+                eksup_engine::Result::Ok(usage)
+            };
+            let read = Box::pin(read).await;
             read.map_err(|fault| errors.push(about(region, finding_of(&fault))))
                 .ok()
         }
@@ -131,7 +163,13 @@ async fn read_region(context: &Context, account: &Account) -> (Vec<Entry>, Vec<F
         };
         let host = record.as_ref().and_then(|record| record.host.clone());
         let host = host.or_else(|| lost_hosts.remove(&name));
-        let cluster = ours(host.as_ref().unwrap_or(&name));
+        let existing_cluster = record
+            .as_ref()
+            .and_then(|record| Some(record.existing.as_ref()?.name.clone()));
+        let cluster = match &existing_cluster {
+            Some(existing) => clusters.as_ref().ok().and_then(|all| all.get(existing)),
+            None => ours(host.as_ref().unwrap_or(&name)),
+        };
         let lease = stored.and_then(StoredRecord::live_lease);
         Entry {
             env: account.environment(&name).env().clone(),
@@ -145,6 +183,7 @@ async fn read_region(context: &Context, account: &Account) -> (Vec<Entry>, Vec<F
             protect: record.as_ref().is_some_and(|record| record.protect),
             project: record.and_then(|record| record.project),
             host,
+            existing_cluster,
             locked_by: lease.map(|lease| lease.holder.clone()),
             cost: usage
                 .as_ref()

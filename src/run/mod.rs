@@ -31,6 +31,7 @@ mod previews;
 mod prices;
 mod probes;
 mod regions;
+mod removal;
 mod saved_plan;
 mod secrets;
 mod self_managed;
@@ -39,6 +40,7 @@ pub mod sleep;
 pub mod starter;
 pub mod status;
 mod target;
+pub mod target_cluster;
 mod teardown;
 mod volumes;
 

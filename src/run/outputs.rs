@@ -16,8 +16,11 @@ type Outputs = BTreeMap<String, Value>;
 pub async fn read(context: &Context, key: Option<&str>) -> Result<(Outputs, Vec<Finding>)> {
     let target = Target::find(context).await?;
     let (inventory, unread) = target.inventory().await?;
-    let mut outputs = eksup_model::outputs(target.session.env(), &inventory);
-    let errors = unread.iter().map(Unread::finding);
+    let mut outputs =
+        eksup_model::outputs(target.session.env(), &target.session.cluster, &inventory);
+    let absence = target.session.cluster.absence(target.session.env());
+    let absence = absence.map(|message| Finding::new(message, "`eksup status` shows what is left"));
+    let errors = unread.iter().map(Unread::finding).chain(absence);
     let Some(key) = key else {
         return Ok((outputs, errors.collect()));
     };

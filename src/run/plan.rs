@@ -44,9 +44,9 @@ pub async fn for_up(
     Box::pin(checks::other_tools::check(session, &mut planning)).await?;
     if let Some(sleep) = &planning.sleep {
         let document = &mut planning.document;
-        match session.host {
-            Some(_) => document.blockers.push(host::refusal(session)),
-            None => {
+        match config.has_own_cluster() {
+            false => document.blockers.push(host::refusal(session)),
+            true => {
                 (document.changes).insert(0, Sleep::state_change(sleep.phase.word(), "awake"));
                 (document.notes)
                     .push("`eksup up` wakes it before it changes anything else".to_owned());
@@ -63,6 +63,7 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
     let record = stored.record()?;
     guards::same_project(session.env(), config.project.as_deref(), record.as_ref())?;
     guards::same_host(config, record.as_ref())?;
+    guards::same_existing(config, options.adopt, record.as_ref())?;
     guards::same_cluster(session.env(), record.as_ref())?;
     let releases = record.as_ref().map(|record| &record.releases);
     let (config, release_notes) = releases.cloned().unwrap_or_default().lay_over(config);
@@ -78,6 +79,7 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
         (sleep.iter()).for_each(|sleep| sleep.show_groups_awake(inventory))
     };
     let mut observer = session.observe(record.as_ref(), false).await;
+    guards::no_own_cluster(session.env(), &session.cluster, &observer.inventory)?;
     if !config.access.auditors.is_empty() && memory.salt.is_none() {
         memory.salt = SecretOutline::salt_in(&observer.inventory).or_else(|| Some(new_salt()));
     }
@@ -125,6 +127,16 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
     for warning in checks.chain(names) {
         document.warn_once(warning);
     }
+    if session.cluster.is_remade() {
+        let message = format!(
+            "the cluster {} has been deleted and made again since the last `up`",
+            session.cluster_name()
+        );
+        document.warnings.push(Finding::new(
+            message,
+            "`eksup up` puts back what is missing, without the data of its volumes",
+        ));
+    }
     document.notes.extend(release_notes);
     document.notes.extend(blueprint.notes.iter().cloned());
     let mut planning = Planning {
@@ -146,7 +158,7 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
         document.unready.retain(|one| !Sleep::affects(&one.address));
         document
             .notes
-            .push(sleep::note(session.cluster_name(), asleep));
+            .push(sleep::note(host::sleeper(session), asleep));
     }
     Box::pin(checks::kubelets::check(
         session,

@@ -13,9 +13,10 @@ use eksup_model::deploy::Rollout;
 use eksup_model::kinds::kube::SecretCopy;
 use eksup_model::record::Record;
 use eksup_model::secrets::Entries;
+use eksup_model::target_cluster::{ExistingCluster, TargetCluster};
 
 use super::context::Context;
-use super::{probes, self_managed, volumes};
+use super::{probes, self_managed, target_cluster, volumes};
 use crate::base::error::{Error, Result, by_cause, finding_of};
 use crate::report::document::Unread;
 
@@ -25,10 +26,12 @@ pub struct Session {
     pub registry: Registry,
     /// The environment whose cluster this one is a preview on.
     pub host: Option<String>,
+    pub cluster: TargetCluster,
     kube_kinds: BTreeSet<&'static str>,
 }
 
 impl Session {
+    /// Unless [`target_cluster::resolve`] has said otherwise, the cluster is its own, or has its host's name.
     pub fn new(aws: Aws, host: Option<String>) -> Self {
         Self::with_access(aws, host, Access::Own)
     }
@@ -41,18 +44,27 @@ impl Session {
     }
 
     fn with_access(aws: Aws, host: Option<String>, access: Access) -> Self {
+        let cluster = aws.target().cloned().unwrap_or_else(|| match &host {
+            Some(host) => TargetCluster::managed(host, host),
+            None => TargetCluster::managed(aws.env().cluster_name(), &aws.env().name),
+        });
+        let aws = aws.running_on(cluster.clone());
         let source = EksCluster {
             aws: aws.clone(),
-            name: (host.as_deref().unwrap_or(aws.env().cluster_name())).to_owned(),
-            owner: host.clone().unwrap_or_else(|| aws.env().name.clone()),
+            target: cluster.clone(),
             access,
         };
-        let kube = Kube::new(aws.env(), host.is_some(), Arc::new(source), aws.pace());
+        let mut kube = Kube::new(aws.env(), host.is_some(), Arc::new(source), aws.pace());
+        if cluster.is_existing() {
+            kube = kube.on_existing_cluster();
+        }
         let mut registry = Registry::default();
         eksup_model::kinds::provide_kubernetes(&kube, &mut registry);
         let kube_kinds = registry.kinds().collect();
         aws.register(&mut registry);
-        self_managed::register(&mut registry, &aws, &kube);
+        if !cluster.is_existing() {
+            self_managed::register(&mut registry, &aws, &kube);
+        }
         probes::register(&mut registry, &aws, &kube);
         aws.register_volume_sweeper(&mut registry, volumes::ByClaim::new(&kube));
         Self {
@@ -60,6 +72,7 @@ impl Session {
             kube,
             registry,
             host,
+            cluster,
             kube_kinds,
         }
     }
@@ -67,10 +80,24 @@ impl Session {
     pub async fn for_config(context: &Context, config: &Config) -> Result<Self> {
         let (region, expected) = (config.region.as_deref(), config.account.as_deref());
         let account = context.account(region, expected).await?;
-        Ok(Self::new(
-            (account.environment(&config.name)).with_cluster(config.cluster.name.as_deref()),
-            config.host.clone(),
+        let aws = (account.environment(&config.name)).with_cluster(config.cluster.name.as_deref());
+        let existing = match &config.cluster.existing {
+            Some(name) => {
+                let recorded = target_cluster::record_of(&aws)
+                    .await?
+                    .and_then(|one| one.existing);
+                let same = recorded.filter(|one| one.name == *name);
+                Some(same.unwrap_or_else(|| ExistingCluster::named(name)))
+            }
+            None => None,
+        };
+        let aws = Box::pin(target_cluster::resolve(
+            aws,
+            config.host.as_deref(),
+            existing,
         ))
+        .await?;
+        Ok(Self::new(aws, config.host.clone()))
     }
 
     /// Has a teardown delete the cluster's volumes whatever their claims say.
@@ -84,7 +111,7 @@ impl Session {
     }
 
     pub fn cluster_name(&self) -> &str {
-        self.host.as_deref().unwrap_or(self.env().cluster_name())
+        &self.cluster.name
     }
 
     pub async fn observe(&self, record: Option<&Record>, is_teardown: bool) -> Observer<'_> {
@@ -129,8 +156,7 @@ impl Session {
 pub fn any_cluster(aws: &Aws) -> Kube {
     let source = EksCluster {
         aws: aws.clone(),
-        name: aws.env().cluster_name().to_owned(),
-        owner: aws.env().name.clone(),
+        target: TargetCluster::managed(aws.env().cluster_name(), &aws.env().name),
         access: Access::Foreign,
     };
     Kube::new(aws.env(), false, Arc::new(source), aws.pace())
@@ -147,19 +173,17 @@ enum Access {
 
 struct EksCluster {
     aws: Aws,
-    name: String,
-    /// The environment whose marks it must bear.
-    owner: String,
+    target: TargetCluster,
     access: Access,
 }
 
 #[async_trait]
 impl ClusterSource for EksCluster {
     async fn endpoint(&self) -> eksup_engine::Result<Option<Endpoint>> {
-        let found = self.aws.cluster_endpoint(&self.name).await?;
+        let found = self.aws.cluster_endpoint(&self.target.name).await?;
         // A stranger's cluster of the same name holds nothing of ours.
         let ours = found.filter(|cluster| {
-            self.access == Access::Foreign || cluster.owner.as_ref() == Some(&self.owner)
+            self.access == Access::Foreign || self.target.is_tagged(cluster.owner.as_ref())
         });
         Ok(ours.map(|cluster| Endpoint {
             restriction: if !cluster.is_public {
@@ -175,7 +199,7 @@ impl ClusterSource for EksCluster {
     }
 
     async fn token(&self) -> eksup_engine::Result<BearerToken> {
-        let token = self.aws.connection().token(&self.name).await?;
+        let token = self.aws.connection().token(&self.target.name).await?;
         Ok(BearerToken {
             secret: token.secret,
             expires_at: token.expires_at,
@@ -191,8 +215,16 @@ impl ClusterSource for EksCluster {
             return "`eksup policy --deploy` prints the cluster access that a release needs"
                 .to_owned();
         }
+        let TargetCluster {
+            name, owner, found, ..
+        } = &self.target;
+        if let Some(found) = found.as_ref().filter(|_| owner.is_none()) {
+            return self.aws.existing_access_hint(name, found).await;
+        }
         let line = self.aws.access_hint().await;
-        if self.access == Access::Foreign {
+        if let Some(owner) = owner.as_ref().filter(|_| self.target.is_existing()) {
+            format!("the cluster belongs to the environment {owner}; there, {line}")
+        } else if self.access == Access::Foreign {
             format!(
                 "get an access entry with AmazonEKSAdminViewPolicy; if eksup made the cluster, {line}"
             )

@@ -50,7 +50,17 @@ pub async fn read(context: &Context) -> Result<Health> {
             Err(fault) => warn("an existing KMS key", fault),
         }
     }
+    let existing = &target.session.cluster;
+    let remade = || {
+        format!(
+            "the cluster {} has been deleted and made again since the last `up`",
+            existing.name
+        )
+    };
+    let trouble = (existing.absence(aws.env())).or_else(|| existing.is_remade().then(remade));
+    problems.extend(trouble.map(|problem| (Address::new(Cluster::NAME, &existing.name), problem)));
     Ok(Health {
+        cluster: existing.clone(),
         environment: aws.env().clone(),
         record: target.record,
         sleep,

@@ -3,17 +3,20 @@
 use eksup_aws::{Aws, StoredRecord};
 use eksup_engine::{Class, Inventory};
 use eksup_model::record::Record;
+use eksup_model::target_cluster::ExistingCluster;
 
 use super::context::Context;
 use super::guards::{self, not_a_preview};
 use super::session::Session;
-use super::{input, previews};
+use super::{input, previews, target_cluster};
 use crate::base::error::{Error, Result, unchecked};
 use crate::report::document::Unread;
 
 pub struct Target {
     pub session: Session,
     pub is_protected_by_file: bool,
+    /// The file has `cluster.existing`, whatever the record says.
+    pub is_existing_by_file: bool,
     pub stored: StoredRecord,
     pub record: Option<Record>,
 }
@@ -96,10 +99,17 @@ impl Target {
         let host = match (&record, &file.host) {
             (Some(record), _) => record.host.clone(),
             (None, Some(host)) => Some(host.clone()),
+            (None, None) if file.existing.is_some() => None,
             (None, None) => Box::pin(lost_host(context, &aws)).await?,
         };
+        let existing = match &record {
+            Some(record) => record.existing.clone(),
+            None => file.existing.as_deref().map(ExistingCluster::named),
+        };
+        let aws = Box::pin(target_cluster::resolve(aws, host.as_deref(), existing)).await?;
         Ok(Self {
             session: Session::new(aws, host),
+            is_existing_by_file: file.existing.is_some(),
             is_protected_by_file: file.protect,
             stored,
             record,

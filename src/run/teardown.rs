@@ -6,6 +6,7 @@ use std::time::Duration;
 use eksup_aws::StoredRecord;
 use eksup_engine::{Address, Class, Graph, Inventory, Kind, Pass, Plan, Remark};
 use eksup_model::kinds::dns::{self, Certificate};
+use eksup_model::kinds::eks::Cluster;
 use eksup_model::kinds::kube::Object;
 use eksup_model::kinds::network::FlowLog;
 use eksup_model::kinds::swept::{Swept, Volume};
@@ -14,10 +15,11 @@ use eksup_model::stack::Finding;
 
 use super::apply::{Applier, require_complete};
 use super::checks::dependents::check_teardown;
-use super::guards::not_a_preview;
-use super::preview_roles;
+use super::guards::{self, not_a_preview};
 use super::session::Session;
+use super::{preview_roles, removal};
 use crate::base::error::{Error, Result, about, finding_of};
+use crate::base::flags::LockOptions;
 use crate::report::document::{PlanDocument, Unread};
 
 /// Rounds of deleting and reading again. AWS can make a deleted resource again.
@@ -42,6 +44,7 @@ struct Reading {
     pass: Pass,
     plan: Plan,
     warnings: Vec<Finding>,
+    blockers: Vec<Finding>,
 }
 
 impl Teardown {
@@ -53,7 +56,18 @@ impl Teardown {
     ) -> Result<Self> {
         let (name, mut record) = (&session.env().name, stored.record()?);
         let mut hosted = session.aws.stored_records().await?;
-        let host = (session.host.as_ref()).and_then(|host| hosted.get(host)?.record().ok()?);
+        let owner = session
+            .cluster
+            .owner
+            .as_ref()
+            .filter(|owner| *owner != name);
+        let host = owner.and_then(|host| hosted.get(host)?.record().ok()?);
+        let users = hosted.iter().filter(|(_, one)| {
+            one.uses_cluster(session.cluster_name()) && !one.is_preview_of(name)
+        });
+        let users: Vec<_> = users.map(|(name, _)| name.clone()).collect();
+        let is_on_existing = session.cluster.is_existing();
+        let recorded: BTreeSet<_> = hosted.keys().cloned().collect();
         hosted.retain(|_, preview| preview.is_preview_of(name));
         if let Some(record) = &mut record {
             include_previews_dns(record, hosted.values());
@@ -62,7 +76,9 @@ impl Teardown {
         let (plan, seen) = (&reading.plan, (&reading.inventory, &reading.pass));
         let mut document = PlanDocument::new(session.env(), Vec::new());
         document.include(plan);
+        document.is_teardown = true;
         document.warnings.clone_from(&reading.warnings);
+        document.blockers.extend(reading.blockers.iter().cloned());
         if record.as_ref().is_some_and(|record| record.protect) {
             document.blockers.push(protected(name));
         } else if file_protects && (record.is_some() || !plan.changes.is_empty()) {
@@ -76,14 +92,38 @@ impl Teardown {
             document.blockers.push(super::sleep::host::refusal(session));
         }
         let has_ingress = (reading.inventory.all::<Object>()).any(|live| live.spec.is("ingress"));
-        if let Some(host) = session.host.as_ref().filter(|_| has_ingress) {
+        if is_on_existing {
+            let stays = || {
+                format!(
+                    "the cluster {} stays, with all that eksup did not add to it",
+                    session.cluster_name()
+                )
+            };
+            (document.notes).push(session.cluster.absence(session.env()).unwrap_or_else(stays));
+        } else if let Some(host) = session.host.as_ref().filter(|_| has_ingress) {
             document.notes.push(format!(
                 "the load balancer stays, as that of {host}; where only previews use it, an empty Ingress is left to keep it"
             ));
         }
-        let is_occupied = session.host.is_none()
-            && Box::pin(check_teardown(session, seen, plan, &mut document)).await?;
+        let mut is_occupied = !reading.blockers.is_empty();
+        if session.host.is_none() && !is_on_existing {
+            is_occupied = Box::pin(check_teardown(session, seen, plan, &mut document)).await?;
+        }
+        for user in users
+            .iter()
+            .filter(|_| plan.doomed::<Cluster>().next().is_some())
+        {
+            is_occupied = true;
+            document.blockers.push(Finding::new(
+                format!("the environment {user} runs on the cluster, which would be deleted"),
+                format!("first run `eksup down --name {user}`, with its own file or none"),
+            ));
+        }
         let mut previews = Vec::new();
+        if is_on_existing {
+            let found = Box::pin(removal::previews(session)).await?.into_iter();
+            previews.extend(found.filter(|name| !recorded.contains(name)));
+        }
         for (name, preview) in hosted {
             let doubt = format!("its preview {name} may be protected");
             document.blockers.extend(match preview.record() {
@@ -124,14 +164,42 @@ impl Teardown {
             record.state = State::Deleting;
             aws.announce_writes(&mut self.stored, record).await?;
         }
+        if session.cluster.is_existing() && !self.previews.is_empty() {
+            let mut kept = Vec::new();
+            for preview in std::mem::take(&mut self.previews) {
+                kept.extend(Box::pin(remove_preview(applier, &preview)).await?);
+            }
+            self.reading = context
+                .until_stopped(look(session, self.record.as_ref()))
+                .await?;
+            Error::unless_empty(self.reading.blockers.clone())?;
+            kept.extend(Box::pin(self.remove(applier)).await?);
+            return Ok(kept);
+        }
+        Box::pin(self.remove(applier)).await
+    }
+
+    async fn remove(mut self, applier: &mut Applier<'_>) -> Result<Vec<Remark>> {
+        let (context, session) = (applier.context, applier.session);
+        let aws = &session.aws;
         // Once the VPC is gone, nothing else shows that these were the cluster's.
         let noted = &self.stored.unjudged_volumes | &self.reading.undecided_volumes();
         aws.note_volumes(&mut self.stored, noted).await?;
-        let remnants = Certificate::remnants(&self.reading.inventory);
+        let mut remnants = Certificate::remnants(&self.reading.inventory);
         for _ in 0..ROUNDS {
             if self.reading.plan.changes.is_empty() {
                 break;
             }
+            // What these are kept for is deleted by the time of the next reading.
+            if session.cluster.is_existing() {
+                let plan = &self.reading.plan;
+                let of_objects = plan
+                    .kept
+                    .iter()
+                    .filter(|one| one.address.kind() == Object::NAME);
+                remnants.extend(of_objects.cloned().chain(removal::released(plan)));
+            }
+            Error::unless_empty(self.reading.blockers.clone())?;
             let outcome = applier.execute(&Graph::default(), &self.reading.plan).await;
             require_complete(context, &outcome)?;
             let deleted = self.reading.doomed();
@@ -156,6 +224,16 @@ impl Teardown {
             )
         });
         Error::unless_empty(left)?;
+        // AWS may go on listing one that the controller has just deleted.
+        let mut load_balancers = Vec::new();
+        for pause in PAUSES.map(Duration::from_secs) {
+            context.pause(context.pace.scaled(pause)).await?;
+            load_balancers = Box::pin(removal::load_balancers_left(session)).await?;
+            if load_balancers.is_empty() || session.cluster.serving().is_none() {
+                break;
+            }
+        }
+        remnants.extend(load_balancers);
         for preview in &self.previews {
             let preview = aws.environment(preview);
             // Its record stays while its roles do, so that `list` and `gc` still see it.
@@ -186,7 +264,48 @@ impl Teardown {
         let undecided = self.reading.undecided_volumes();
         aws.note_volumes(&mut self.stored, undecided).await?;
         aws.delete_record(&mut self.stored).await?;
-        Ok([self.reading.plan.kept, remnants].concat())
+        let mut kept = self.reading.plan.kept;
+        for remnant in remnants {
+            if !kept.contains(&remnant) {
+                kept.push(remnant);
+            }
+        }
+        Ok(kept)
+    }
+}
+
+/// On an existing cluster, which stays, a preview must be taken down like any environment.
+async fn remove_preview(host: &Applier<'_>, name: &str) -> Result<Vec<Remark>> {
+    let (context, session) = (host.context, host.session);
+    let aws = (session.aws.environment(name)).running_on(session.cluster.clone());
+    let preview = Session::new(aws, Some(session.env().name.clone()));
+    let mut applier = Applier::new(context, &preview, "down", LockOptions::default());
+    applier.is_shared = true;
+    let work = async |applier: &mut Applier<'_>| {
+        applier.locker.take().await?;
+        let stored = preview.aws.stored_record().await?;
+        let mut teardown = context
+            .until_stopped(Teardown::plan(&preview, stored, false))
+            .await?;
+        Error::unless_empty(teardown.document.problems())?;
+        if let Some(record) = &mut teardown.record {
+            record.state = State::Deleting;
+            preview
+                .aws
+                .announce_writes(&mut teardown.stored, record)
+                .await?;
+        }
+        Box::pin(teardown.remove(applier)).await
+    };
+    match applier.run(work).await.result {
+        Err(error) if !matches!(error, Error::Stopped) => {
+            let each = error.findings().into_iter();
+            Err(Error::Problems(
+                each.map(|one| about(format!("the preview {name}"), one))
+                    .collect(),
+            ))
+        }
+        result => result,
     }
 }
 
@@ -237,11 +356,24 @@ async fn look(session: &Session, record: Option<&Record>) -> Result<Reading> {
                         && fault.class == Class::Denied
                 })
         });
-    let (tolerated, fatal): (Vec<_>, Vec<_>) = unread
-        .into_iter()
-        .partition(|unread| unread.is_in_cluster && session.host.is_none());
+    let (tolerated, fatal): (Vec<_>, Vec<_>) = unread.into_iter().partition(|unread| {
+        unread.is_in_cluster && session.host.is_none() && !session.cluster.is_existing()
+    });
     Error::unless_empty(fatal.iter().map(Unread::finding))?;
     let memory = record.map(|record| record.memory.clone());
+    if session.cluster.is_existing() {
+        guards::no_own_cluster(session.env(), &session.cluster, &inventory)?;
+        let memory = memory.unwrap_or_default();
+        let mut planning = Box::pin(removal::plan(session, inventory, pass, &memory)).await?;
+        (planning.document.warnings).extend(unsearched.iter().map(Unread::finding));
+        return Ok(Reading {
+            inventory: planning.inventory,
+            pass: planning.pass,
+            plan: planning.plan,
+            warnings: planning.document.warnings,
+            blockers: planning.document.blockers,
+        });
+    }
     let plan = Plan::teardown(&inventory, &memory.unwrap_or_default());
     // Without a record only the file says that it is a preview, which has only roles and DNS in AWS.
     let is_in_aws = |address: &Address| {
@@ -267,5 +399,6 @@ async fn look(session: &Session, record: Option<&Record>) -> Result<Reading> {
         inventory,
         pass,
         plan,
+        blockers: Vec::new(),
     })
 }

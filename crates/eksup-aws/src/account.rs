@@ -212,6 +212,7 @@ impl Account {
         Aws {
             account: self.in_region(self.region()),
             env: Arc::new(env),
+            target: None,
             is_denied_group_tags: Arc::default(),
             locked_copy: LockedCopy::default(),
             secret_values: SecretValues::default(),

@@ -46,6 +46,7 @@ mod secrets;
 mod ssm;
 mod sweep;
 mod tagged;
+mod target_cluster;
 mod token;
 mod values;
 mod write_gate;
@@ -57,6 +58,7 @@ use std::sync::atomic::AtomicBool;
 use eksup_engine::Registry;
 use eksup_model::Environment;
 use eksup_model::facts::ownership::Owners;
+use eksup_model::target_cluster::TargetCluster;
 
 pub use account::{Account, Connection};
 pub use listing::ClusterSighting;
@@ -71,6 +73,7 @@ pub use token::{ClusterEndpoint, Token};
 pub struct Aws {
     account: Account,
     env: Arc<Environment>,
+    target: Option<Arc<TargetCluster>>,
     /// This run was denied tagging a managed group's Auto Scaling group, and tries no more.
     is_denied_group_tags: Arc<AtomicBool>,
     locked_copy: ssm::LockedCopy,
@@ -99,6 +102,9 @@ impl Aws {
     }
 
     pub fn register(&self, registry: &mut Registry) {
+        if self.existing_cluster().is_some() {
+            return self.register_for_existing(registry);
+        }
         eksup_model::kinds::provide_aws(self, registry);
         sweep::register(self, registry);
     }

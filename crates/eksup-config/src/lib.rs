@@ -99,6 +99,9 @@ pub struct Target {
     pub project: Option<String>,
     pub host: Option<String>,
     pub protect: bool,
+    /// `cluster.name` and `cluster.existing`, as far as they can be read.
+    pub cluster: Option<String>,
+    pub existing: Option<String>,
 }
 
 /// Reads those keys alone, so that an error or an unset variable elsewhere cannot stop `down`.
@@ -108,6 +111,10 @@ pub fn load_target(source: Source<'_>, overrides: &Overrides) -> Result<Target, 
     ];
     with_text(source, |text| {
         let (config, report) = read::read(text, overrides, |key| KEYS.contains(&key))?;
+        let with_cluster = read::read(text, overrides, |key| {
+            key == "cluster" || KEYS.contains(&key)
+        });
+        let cluster = with_cluster.map(|(own, _)| own.cluster).unwrap_or_default();
         let Config {
             name,
             region,
@@ -124,6 +131,8 @@ pub fn load_target(source: Source<'_>, overrides: &Overrides) -> Result<Target, 
             project,
             host,
             protect,
+            cluster: cluster.name,
+            existing: cluster.existing,
         })
     })
 }

@@ -25,7 +25,7 @@ impl Kube {
         if fault.class == Class::Denied && resource_type.word() == "secret" {
             return self.outlined_secrets().await.ok_or(fault);
         }
-        if fault.class != Class::Denied || self.is_preview {
+        if fault.class != Class::Denied || !self.owns_cluster() {
             return Err(fault);
         }
         // The auditors' role names the group of each type that the file had when it was applied.

@@ -26,7 +26,7 @@ const ACCOUNTS: &str = "mapAccounts";
 impl Provider<AwsAuth> for Kube {
     async fn list(&self, pass: &Pass) -> Result<Vec<Live<AwsAuth>>> {
         // It goes with the cluster, and `down` must work without access to that.
-        if self.is_preview || pass.purpose() == Purpose::Teardown {
+        if !self.owns_cluster() || pass.purpose() == Purpose::Teardown {
             return Ok(Vec::new());
         }
         match self.api.reload(&bare()).await? {

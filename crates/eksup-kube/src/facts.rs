@@ -105,7 +105,10 @@ impl Kube {
             .iter()
             .filter_map(Object::scale_target)
             .collect();
-        if self.is_preview {
+        if self.is_on_existing {
+            let read = || Box::pin(self.installed(config, &namespaces));
+            found.installed = Some(self.pace.retry(read).await?);
+        } else if self.is_preview {
             let list = || self.api.objects::<IngressClass>(Query::default());
             for class in self.pace.retry(list).await? {
                 if class.manifest["spec"]["controller"] == auto_mode::INGRESS_CONTROLLER {
@@ -116,7 +119,7 @@ impl Kube {
                 }
             }
         }
-        if self.is_preview && config.workloads().any(|one| one.app.node_group.is_some()) {
+        if !self.owns_cluster() && config.workloads().any(|one| one.app.node_group.is_some()) {
             let (nodes, pools) = tokio::try_join!(
                 self.pace
                     .retry(|| self.api.objects::<Node>(Query::default())),
@@ -127,7 +130,7 @@ impl Kube {
         Ok(true)
     }
 
-    async fn foreign<K: Resource>(&self) -> Result<Vec<Object>> {
+    pub(crate) async fn foreign<K: Resource>(&self) -> Result<Vec<Object>> {
         let list = || self.api.objects::<K>(Query::default());
         let mut objects = self.pace.retry(list).await?;
         objects.retain(|object| !self.owns(object));

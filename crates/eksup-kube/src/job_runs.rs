@@ -17,7 +17,7 @@ const RUNNING: &str = "the job to finish";
 impl Provider<JobRun> for Kube {
     async fn list(&self, pass: &Pass) -> Result<Vec<Live<JobRun>>> {
         // They go with their cluster or their namespace.
-        if pass.purpose() == Purpose::Teardown {
+        if pass.purpose() == Purpose::Teardown && !self.is_on_existing {
             return Ok(Vec::new());
         }
         self.job_runs("").await

@@ -14,6 +14,7 @@ mod drain;
 mod dry_run;
 mod edits;
 mod events;
+mod existing_cluster;
 mod facts;
 mod fargate;
 pub mod helm;
@@ -51,6 +52,7 @@ pub struct Kube {
     api: Arc<Api>,
     env: Arc<Environment>,
     is_preview: bool,
+    is_on_existing: bool,
     pace: Pace,
     local: Arc<facts::LocalCache>,
     onsets: Arc<diagnosis::Onsets>,
@@ -69,6 +71,7 @@ impl Kube {
             api: Arc::new(Api::new(source, pace)),
             env: Arc::new(env.clone()),
             is_preview,
+            is_on_existing: false,
             pace,
             local: Arc::default(),
             onsets: Arc::default(),

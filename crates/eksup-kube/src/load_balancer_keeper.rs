@@ -11,7 +11,9 @@ use crate::api::Query;
 impl Kube {
     /// Before a preview's Ingress goes, leaves a keeper in its group if only previews are there.
     pub(crate) async fn keep_load_balancer(&self, leaving: &Object) -> Result<()> {
-        let Some(keeper) = keeper::of(leaving).filter(|_| self.is_preview) else {
+        // It would live in kube-system, which on an existing cluster is not ours to add to.
+        let may_keep = self.is_preview && !self.is_on_existing;
+        let Some(keeper) = keeper::of(leaving).filter(|_| may_keep) else {
             return Ok(());
         };
         // Another preview may be going at this very moment.

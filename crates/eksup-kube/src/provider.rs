@@ -28,7 +28,7 @@ impl Provider<Object> for Kube {
         if !self.api.client.has_cluster().await? {
             return Ok(Vec::new());
         }
-        let objects = if is_teardown && !self.is_preview {
+        let objects = if is_teardown && self.owns_cluster() {
             self.with_effects_in_aws().await?
         } else {
             self.owned(pass).await?
@@ -59,7 +59,9 @@ impl Provider<Object> for Kube {
         let removal = async {
             // The same object may have been applied at another address since the plan.
             if self.current(known).await?.is_some() {
-                if step.is_teardown() && known.spec.has_deletion_protection() {
+                // On an existing cluster `down` deletes as `up` does, and `up` has refused such a plan.
+                let is_down = step.is_teardown() || self.is_on_existing;
+                if is_down && known.spec.has_deletion_protection() {
                     self.lift_deletion_protection(&known.spec).await;
                 }
                 self.keep_load_balancer(&known.spec).await?;
@@ -196,6 +198,9 @@ impl Kube {
         match pass.purpose() {
             Purpose::Recorded => {}
             _ if self.is_preview => wanted.extend(types::of_previews()),
+            _ if self.is_on_existing => {
+                wanted.extend(types::common().chain(types::class_parameters()))
+            }
             _ => wanted.extend(types::common()),
         }
         let labels = format!("{}={}", marks::ENVIRONMENT_LABEL, self.label());
@@ -268,7 +273,7 @@ impl Kube {
     /// A cluster that is going is not worth retrying: what its objects leave in AWS is swept.
     fn without_patience(&self, fault: Fault, step: &Step) -> Fault {
         if step.is_teardown()
-            && !self.is_preview
+            && self.owns_cluster()
             && fault.code.as_deref() != Some("TooManyRequests")
         {
             fault.with_class(Class::Fatal)

@@ -53,6 +53,9 @@ impl Kube {
         let previews = namespaces.iter().filter(|namespace| {
             let label = namespace.label(marks::ENVIRONMENT_LABEL);
             namespace.name() != self.env.name
+                && namespace
+                    .annotation(marks::HOST_ANNOTATION)
+                    .is_none_or(|host| host == self.env.name)
                 && label == Some(&marks::environment_label(namespace.name()))
                 && marks::key_on(&namespace.manifest).is_some()
         });
@@ -127,7 +130,7 @@ impl Kube {
     /// its rules in the nodes' security groups. Only its own groups remain, which it cannot delete
     /// until the load balancer's interfaces are gone. The Ingress goes with the cluster.
     pub(crate) async fn leaves_only_sweepings(&self, object: &Object, step: &Step) -> Result<bool> {
-        if !step.is_teardown() || self.is_preview || !is_held_by_controller_alone(object) {
+        if !step.is_teardown() || !self.owns_cluster() || !is_held_by_controller_alone(object) {
             return Ok(false);
         }
         let binding = ResourceType::new("elbv2.k8s.aws/v1beta1", "TargetGroupBinding");
@@ -183,7 +186,7 @@ impl Kube {
     /// Fails once there is no more point in waiting for an object that is being deleted.
     pub(crate) async fn check_deletion(&self, object: &Object, step: &Step) -> Result<()> {
         let has_passed = |time| step.elapsed() >= self.pace.scaled(time);
-        let is_swept = step.is_teardown() && !self.is_preview;
+        let is_swept = step.is_teardown() && self.owns_cluster();
         let finalizers: Vec<_> = object.manifest["metadata"]["finalizers"]
             .items()
             .iter()
@@ -195,10 +198,12 @@ impl Kube {
         if let Some((name, _)) = controller.filter(|_| is_swept || has_passed(RESTART))
             && !self.is_running(name).await?
         {
+            let hint = match self.is_on_existing {
+                true => "have the cluster's owner start it, then try again",
+                false => "run `eksup up` on the environment that owns the cluster, then try again",
+            };
             return Err(
-                Fault::fatal(format!("it waits for {name}, which is not running")).with_hint(
-                    "run `eksup up` on the environment that owns the cluster, then try again",
-                ),
+                Fault::fatal(format!("it waits for {name}, which is not running")).with_hint(hint),
             );
         }
         if is_swept

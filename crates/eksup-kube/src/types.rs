@@ -1,6 +1,6 @@
 //! The resource types that are known without asking the server.
 
-use eksup_model::kinds::kube::ResourceType;
+use eksup_model::kinds::kube::{PARAMETERS_VERSION, ResourceType, auto_mode};
 use k8s_openapi::Resource;
 use k8s_openapi::api::{
     admissionregistration, apps, autoscaling, batch, core, discovery, networking, policy, rbac,
@@ -77,6 +77,12 @@ pub(crate) fn of_dependants() -> [ResourceType; 13] {
         ResourceType::new("elbv2.k8s.aws/v1beta1", "TargetGroupBinding"),
         node_pool(),
     ]
+}
+
+/// The load balancer controller's, and Auto Mode's.
+pub(crate) fn class_parameters() -> [ResourceType; 2] {
+    [PARAMETERS_VERSION, auto_mode::API_VERSION]
+        .map(|version| ResourceType::new(version, "IngressClassParams"))
 }
 
 /// Karpenter's.

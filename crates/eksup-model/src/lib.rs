@@ -30,6 +30,7 @@ pub mod sleep;
 pub mod stack;
 pub mod stages;
 pub mod tags;
+pub mod target_cluster;
 
 pub use environment::Environment;
 pub use outputs::outputs;

@@ -9,6 +9,7 @@ use crate::Environment;
 use crate::kinds::eks::Cluster;
 use crate::kinds::iam::Role;
 use crate::stack::{AppAddress, app_addresses};
+use crate::target_cluster::TargetCluster;
 
 /// Each list's key, with the kind and the start of the keys that it holds the ids of.
 const LISTS: [(&str, &str, &str); 4] = [
@@ -26,7 +27,11 @@ const EACH: [(&str, &str, &str); 5] = [
     ("kms-key", "keys", "arn"),
 ];
 
-pub fn outputs(env: &Environment, inventory: &Inventory) -> BTreeMap<String, Value> {
+pub fn outputs(
+    env: &Environment,
+    target: &TargetCluster,
+    inventory: &Inventory,
+) -> BTreeMap<String, Value> {
     let mut outputs = BTreeMap::new();
     let mut put = |key: &str, value: Value| {
         if value != "" && value != json!([]) {
@@ -59,6 +64,20 @@ pub fn outputs(env: &Environment, inventory: &Inventory) -> BTreeMap<String, Val
             json!(cluster.output.primary_group),
         );
         put("oidcIssuer", json!(cluster.output.issuer));
+    }
+    if let Some(found) = &target.found {
+        for (key, value) in [
+            ("vpcId", &found.vpc_id),
+            ("clusterName", &target.name),
+            ("clusterVersion", &found.version),
+            ("clusterArn", &found.arn),
+            ("clusterEndpoint", &found.endpoint),
+            ("clusterCertificateAuthority", &found.certificate_authority),
+            ("clusterSecurityGroupId", &found.primary_group),
+            ("oidcIssuer", &found.issuer),
+        ] {
+            put(key, json!(value));
+        }
     }
     for (key, kind, start) in LISTS {
         let members = of_kind(kind).filter(|resource| resource.address.key().starts_with(start));

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::deploy::Releases;
 use crate::names::short_hash;
 use crate::sleep::Sleep;
+use crate::target_cluster::ExistingCluster;
 
 const FORMAT_VERSION: u32 = 2;
 /// The kinds of format 1. Its readers pass over any other, and `down` would then leave that behind,
@@ -49,6 +50,9 @@ pub struct Record {
     /// The name of its own cluster, where that is not the environment's. Since format 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
+    /// The cluster that it, or its host, uses without managing it. Since format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub existing: Option<ExistingCluster>,
     #[serde(skip)]
     pub memory: Memory,
     /// Stored with the memory, since it too can outgrow the head.
@@ -114,6 +118,7 @@ impl Record {
             protect: false,
             host: None,
             cluster: None,
+            existing: None,
             memory: Memory::default(),
             releases: Releases::default(),
             sleep: None,
@@ -126,6 +131,7 @@ impl Record {
         if self.memory.footprint.0.keys().all(is_old)
             && self.memory.salt.is_none()
             && self.releases.is_empty()
+            && self.existing.is_none()
             && self.sleep.is_none()
             && self.cluster.is_none()
         {
@@ -334,7 +340,16 @@ mod tests {
         asleep.sleep = Some(Sleep::new(Timestamp::UNIX_EPOCH));
         let mut named = record_with(1);
         named.cluster = Some("Shop_Prod".to_owned());
-        for record in [with_kind, with_salt, with_release, asleep, named] {
+        let mut on_existing = record_with(1);
+        on_existing.existing = Some(ExistingCluster::named("Shop_Prod"));
+        for record in [
+            on_existing,
+            with_kind,
+            with_salt,
+            with_release,
+            asleep,
+            named,
+        ] {
             let stored = record.store();
             assert!(stored.head.starts_with(r#"{"formatVersion":2,"#));
             assert_eq!(Record::open(&stored).unwrap(), record);

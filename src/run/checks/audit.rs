@@ -13,8 +13,8 @@ type Found = std::result::Result<Alert, (&'static str, Fault)>;
 
 pub async fn check(session: &Session, config: &Config, planning: &mut Planning) -> Result<()> {
     let mut was_checked = planning.is_all_read();
-    // A preview has no cluster of its own, and its host's check covers the one that it uses.
-    if !config.is_preview() {
+    // Who may use another's cluster is for its owner to check.
+    if config.has_own_cluster() {
         let (aws, pass) = (&session.aws, &planning.pass);
         let (admins, openings, keys) = tokio::join!(
             Box::pin(admins(session, planning)),

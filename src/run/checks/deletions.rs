@@ -1,5 +1,7 @@
 //! What the plan's deletions in the cluster would hit.
 
+use std::collections::BTreeSet;
+
 use eksup_engine::{Action, Address, Kind, Status};
 use eksup_model::impact::{Edit, Ruling};
 use eksup_model::kinds::eks::Addon;
@@ -8,12 +10,19 @@ use eksup_model::kinds::kube::{Json, Object};
 use crate::run::planning::Planning;
 use crate::run::session::Session;
 
-pub async fn check(session: &Session, planning: &mut Planning) {
+/// What is in the namespaces `gone` does not count. Returns the objects that it looked at.
+pub async fn check(
+    session: &Session,
+    planning: &mut Planning,
+    gone: &BTreeSet<String>,
+) -> Vec<Object> {
     let edit = edit_of(planning);
     if !edit.takes_anything_away() {
-        return;
+        return Vec::new();
     }
-    for ruling in edit.judge(&session.kube.surroundings(&edit).await) {
+    let mut surroundings = session.kube.surroundings(&edit).await;
+    (surroundings.objects).retain(|one| !gone.contains(one.namespace()));
+    for ruling in edit.judge(&surroundings) {
         match ruling {
             Ruling::Release(address, why) => planning.plan.release(&address, why),
             Ruling::Hazard(address, hazard) => {
@@ -25,6 +34,7 @@ pub async fn check(session: &Session, planning: &mut Planning) {
             Ruling::Warning(finding) => planning.document.warnings.push(finding),
         }
     }
+    surroundings.objects
 }
 
 fn edit_of(planning: &Planning) -> Edit {

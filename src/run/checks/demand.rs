@@ -23,20 +23,20 @@ pub async fn check(session: &Session, config: &Config, planning: &mut Planning) 
     let demand = Demand::of(&planning.plan, rendered());
     let mut changes = NodeChanges::of(&planning.plan, rendered());
     let mut found = demand.shortfall(&changes, &Cluster::default());
-    // The cluster is asked only when the file's own nodes do not settle it. A preview has none.
-    let is_preview = config.is_preview();
-    let is_in_doubt = match is_preview {
+    // The cluster is asked only when the file's own nodes do not settle it. It may describe none.
+    let is_on_anothers = !config.has_own_cluster();
+    let is_in_doubt = match is_on_anothers {
         true => demand.changes_requests(),
         false => {
             !found.is_empty()
                 && (planning.inventory.get::<eks::Cluster>(eks::Cluster::KEY)).is_some()
         }
     };
-    let mut is_sure = !is_preview && planning.is_all_read();
+    let mut is_sure = !is_on_anothers && planning.is_all_read();
     if is_in_doubt && planning.is_all_read() {
         let (aws, groups) = (&session.aws, Vec::from_iter(changes.auto_scaling_groups()));
         let selectors = || async {
-            match is_preview {
+            match is_on_anothers {
                 true => Ok(Vec::new()),
                 false => aws.foreign_fargate_selectors(&planning.pass).await,
             }

@@ -11,8 +11,14 @@ use crate::base::error::unchecked;
 use crate::run::planning::Planning;
 use crate::run::session::Session;
 
+const METRICS_SERVICE: &str = "apiservice.apiregistration.k8s.io/v1beta1.metrics.k8s.io";
+
 pub async fn check(session: &Session, config: &Config, planning: &mut Planning) -> Result<()> {
-    let has_controller = config.load_balancer_controller.enabled || config.auto_mode.is_some();
+    let facts = &planning.facts;
+    let has_controller = config.load_balancer_controller.enabled
+        || config.auto_mode.is_some()
+        || (facts.existing.as_ref()).is_some_and(|cluster| cluster.found.has_auto_mode)
+        || (facts.workloads.installed.as_ref()).is_some_and(|found| found.controller.is_some());
     let objects = planning.transitions(|_| true);
     for (address, hazard) in serving::hazards(&objects, &planning.facts, has_controller) {
         if let Some(change) = planning.plan.change_mut(&address) {
@@ -69,20 +75,42 @@ async fn note_unserved(session: &Session, planning: &mut Planning) -> Result<()>
     Ok(())
 }
 
-/// A cluster's own file brings metrics-server with it. A preview's cannot.
+/// A cluster's own file brings metrics-server with it. No other can.
 async fn check_autoscaling(
     session: &Session,
     config: &Config,
     planning: &mut Planning,
 ) -> Result<()> {
-    let Some(host) = config.host.as_ref().filter(|_| planning.is_all_read()) else {
+    if config.has_own_cluster() || !planning.is_all_read() {
         return Ok(());
+    }
+    let (host, remedy) = match config
+        .host
+        .as_ref()
+        .filter(|_| !session.cluster.is_existing())
+    {
+        Some(host) => (
+            host.clone(),
+            format!("add metrics-server to the `addons` of {host}"),
+        ),
+        None => (
+            format!("the cluster {}", session.cluster_name()),
+            "have its owner install metrics-server".to_owned(),
+        ),
     };
     let autoscalers: Vec<_> = (planning.plan.wanted::<Object>())
-        .filter(|one| one.wanted.is("horizontalpodautoscaler"))
+        .filter(|one| {
+            one.wanted.is("horizontalpodautoscaler") && config.apps.contains_key(one.wanted.name())
+        })
         .collect();
+    let mut of_charts = planning.facts.workloads.releases.values().flatten();
+    let brings_metrics = of_charts.any(|one| one.key() == METRICS_SERVICE)
+        || planning
+            .plan
+            .wanted::<Object>()
+            .any(|one| one.wanted.key() == METRICS_SERVICE);
     let has_metrics = || session.kube.has_resource_metrics();
-    if autoscalers.is_empty() || session.aws.pace().retry(has_metrics).await? {
+    if autoscalers.is_empty() || brings_metrics || session.aws.pace().retry(has_metrics).await? {
         return Ok(());
     }
     for autoscaler in autoscalers {
@@ -91,7 +119,7 @@ async fn check_autoscaling(
                 "apps.{}.autoscaling: {host} has no metrics-server, so the app would never scale",
                 autoscaler.wanted.name()
             ),
-            format!("add metrics-server to the `addons` of {host}, or use `replicas`"),
+            format!("{remedy}, or use `replicas`"),
         );
         // One that exists does no harm, and must not hold up other changes.
         match autoscaler.action {

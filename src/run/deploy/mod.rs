@@ -31,7 +31,13 @@ pub async fn run(
     lock: LockOptions,
 ) -> Result<Conclusion<Images>> {
     let (aws, _, stored) = target::locate(context).await?;
-    let host = stored.record()?.and_then(|record| record.host);
+    let (host, existing) = (stored.record()?).map_or((None, None), |one| (one.host, one.existing));
+    let aws = Box::pin(super::target_cluster::resolve(
+        aws,
+        host.as_deref(),
+        existing,
+    ))
+    .await?;
     let session = Session::for_release(aws, host);
     // It only helps to find the apps. A release job need not have the variables that the rest needs.
     let file = match input::has_file(&context.flags) {

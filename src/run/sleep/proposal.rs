@@ -105,7 +105,8 @@ impl Proposal {
             ));
         }
         let mut previews = aws.stored_records().await?;
-        previews.retain(|_, stored| stored.is_preview_of(name));
+        let cluster = aws.env().cluster_name();
+        previews.retain(|_, stored| stored.is_preview_of(name) || stored.uses_cluster(cluster));
         for (preview, stored) in &previews {
             blockers.extend(match stored.record() {
                 Ok(record) => (record.filter(|one| one.protect))
@@ -117,8 +118,13 @@ impl Proposal {
             });
         }
         if !previews.is_empty() {
+            let noun = if previews.values().all(|one| one.is_preview_of(name)) {
+                "previews"
+            } else {
+                "environments"
+            };
             let names = Vec::from_iter(previews.into_keys()).join(", ");
-            let message = format!("these previews on its cluster sleep with it: {names}");
+            let message = format!("these {noun} on its cluster sleep with it: {names}");
             self.document.warnings.push(Finding::new(message, ""));
         }
         Ok(())
@@ -229,6 +235,15 @@ pub(super) async fn sleeper(target: &Target, stored: &StoredRecord) -> Result<Re
         return Err(Error::hinted(
             format!("{name} is a preview on {host}, and sleeps and wakes only with it"),
             format!("pass --name {host}, with its own file or none"),
+        ));
+    }
+    if target.session.cluster.is_existing() {
+        return Err(Error::hinted(
+            format!(
+                "{name} runs on the existing cluster {}, whose nodes eksup does not stop or start",
+                target.session.cluster_name()
+            ),
+            "to stop its apps, set their `replicas` to 0, or run `eksup down`",
         ));
     }
     let Some(record) = stored.record()? else {

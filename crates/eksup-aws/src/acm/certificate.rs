@@ -6,7 +6,6 @@ use eksup_engine::{
     Fault, FieldChange, Live, Pass, Provider, Purpose, Removal, Result, Status, Step,
 };
 use eksup_model::dns::names;
-use eksup_model::facts::ownership::is_load_balancer_for;
 use eksup_model::kinds::dns::{Certificate, Validation};
 use eksup_model::tags::TagEdits;
 use eksup_model::{Environment, Tags, tags};
@@ -160,7 +159,7 @@ impl Aws {
             host: names::host_of_key(&key),
             names: detail.subject_alternative_names().to_vec(),
             is_void: matches!(status, Status::Broken(_)),
-            other_users: self.other_users(&detail, &tags).await?,
+            other_users: self.other_users(&detail).await?,
             tags,
             ..Certificate::default()
         };
@@ -200,17 +199,13 @@ impl Aws {
     }
 
     /// ACM goes on naming a load balancer for a while after it is deleted.
-    async fn other_users(
-        &self,
-        detail: &sdk::CertificateDetail,
-        tags: &Tags,
-    ) -> Result<Vec<String>> {
+    async fn other_users(&self, detail: &sdk::CertificateDetail) -> Result<Vec<String>> {
         let own = self.env.arn("elasticloadbalancing", "loadbalancer/app/");
         let (balancers, mut others): (Vec<_>, Vec<_>) =
             (detail.in_use_by().iter().cloned()).partition(|arn| arn.starts_with(&own));
-        let cluster = (tags.get(Certificate::HOST_TAG)).map_or(self.cluster(), String::as_str);
+        let target = self.target_or_own();
         let balancers = self.elb_tags(&balancers).await?.into_iter();
-        let foreign = balancers.filter(|(_, tags)| !is_load_balancer_for(cluster, tags));
+        let foreign = balancers.filter(|(_, tags)| !target.builds(tags));
         others.extend(foreign.map(|(arn, _)| arn));
         Ok(others)
     }

@@ -27,7 +27,9 @@ impl Provider<PodIdentity> for Aws {
         live: &Live<PodIdentity>,
         _step: &Step,
     ) -> Result<Option<Live<PodIdentity>>> {
-        let found = self.association(self.cluster(), id_of(live)).await?;
+        let found = self
+            .association(self.associated_cluster(), id_of(live))
+            .await?;
         Ok(found.and_then(|association| self.live_association(&association)))
     }
 
@@ -35,7 +37,7 @@ impl Provider<PodIdentity> for Aws {
         let request = self
             .eks()
             .create_pod_identity_association()
-            .cluster_name(self.cluster())
+            .cluster_name(self.associated_cluster())
             .namespace(&wanted.namespace)
             .service_account(&wanted.service_account)
             .role_arn(&wanted.role_arn)
@@ -59,7 +61,7 @@ impl Provider<PodIdentity> for Aws {
             let request = self
                 .eks()
                 .update_pod_identity_association()
-                .cluster_name(self.cluster())
+                .cluster_name(self.associated_cluster())
                 .association_id(id_of(live))
                 .role_arn(&wanted.role_arn)
                 .set_target_role_arn(live.spec.target_role_arn.as_ref().map(|_| String::new()));
@@ -72,7 +74,7 @@ impl Provider<PodIdentity> for Aws {
         let request = self
             .eks()
             .delete_pod_identity_association()
-            .cluster_name(self.cluster());
+            .cluster_name(self.associated_cluster());
         request
             .association_id(id_of(live))
             .send()
@@ -92,18 +94,28 @@ impl Provider<PodIdentity> for Aws {
 }
 
 impl Aws {
+    fn associated_cluster(&self) -> &str {
+        (self.existing_cluster()).map_or(self.cluster(), |target| &target.name)
+    }
+
     /// All of the cluster's associations, or those for the service account of `like`.
     async fn cluster_associations(
         &self,
         like: Option<&PodIdentity>,
         pass: &Pass,
     ) -> Result<Vec<PodIdentityAssociation>> {
-        if !self.has_cluster(pass).await? {
+        let has_cluster = match self.existing_cluster() {
+            Some(target) => target.serving().is_some(),
+            None => self.has_cluster(pass).await?,
+        };
+        if !has_cluster {
             return Ok(Vec::new());
         }
         let only = like.map(|like| (&*like.namespace, &*like.service_account));
-        let listed = self.association_summaries(self.cluster(), only).await?;
-        self.associations(self.cluster(), &listed).await
+        let listed = self
+            .association_summaries(self.associated_cluster(), only)
+            .await?;
+        self.associations(self.associated_cluster(), &listed).await
     }
 
     fn live_association(&self, association: &PodIdentityAssociation) -> Option<Live<PodIdentity>> {

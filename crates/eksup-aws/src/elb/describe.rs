@@ -8,16 +8,27 @@ use aws_sdk_elasticloadbalancingv2::types as sdk;
 use eksup_config::Scheme;
 use eksup_engine::{Pass, Result};
 use eksup_model::Tags;
-use eksup_model::facts::ownership::is_load_balancer_for;
 use eksup_model::facts::vpc::LoadBalancer;
 
 use super::GONE;
-use crate::Account;
 use crate::error::OrFault;
 use crate::values::{text, word};
+use crate::{Account, Aws};
 
 /// What one DescribeTags call takes.
 const TAGS_PER_CALL: usize = 20;
+
+impl Aws {
+    /// Those that bear the tags of the Ingress groups of the cluster that the environment runs on.
+    pub(crate) async fn ingress_group_load_balancers(&self) -> Result<Vec<LoadBalancer>> {
+        let target = self.target_or_own();
+        // An earlier cluster of the same name may have left some in another VPC.
+        let vpc = target.found.as_ref().map(|found| found.vpc_id.as_str());
+        let mut found = self.application_load_balancers_in(vpc).await?;
+        found.retain(|one| target.builds(&one.tags));
+        Ok(found)
+    }
+}
 
 impl Account {
     /// All but the Classic ones, without their tags.
@@ -43,16 +54,16 @@ impl Account {
         self.with_tags(&found).await
     }
 
-    /// Those that bear the tags of the cluster's Ingress groups.
-    pub(crate) async fn ingress_group_load_balancers(
+    /// In one VPC, or in all.
+    pub(crate) async fn application_load_balancers_in(
         &self,
-        cluster: &str,
+        vpc: Option<&str>,
     ) -> Result<Vec<LoadBalancer>> {
-        let is_application =
-            |one: &sdk::LoadBalancer| one.r#type == Some(sdk::LoadBalancerTypeEnum::Application);
-        let mut found = self.load_balancers(is_application).await?;
-        found.retain(|one| is_load_balancer_for(cluster, &one.tags));
-        Ok(found)
+        let is_wanted = |one: &sdk::LoadBalancer| {
+            one.r#type == Some(sdk::LoadBalancerTypeEnum::Application)
+                && (vpc.is_none() || one.vpc_id() == vpc)
+        };
+        self.load_balancers(is_wanted).await
     }
 
     /// The hosted zone that an alias to the load balancer with this DNS name must give.

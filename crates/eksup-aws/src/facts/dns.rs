@@ -25,10 +25,9 @@ pub(super) async fn gather(query: &Query<'_>) -> Result<DnsFacts> {
     if config.dns.is_none() || hosts.is_empty() {
         return Ok(DnsFacts::default());
     }
-    let cluster = config.host.as_deref().unwrap_or(config.cluster_name());
     let (mut facts, load_balancers, shared_certificates) = tokio::try_join!(
         Box::pin(of_zones(query, &hosts)),
-        Box::pin(aws.ingress_group_load_balancers(cluster)),
+        Box::pin(aws.ingress_group_load_balancers()),
         Box::pin(shared_certificates(query, &hosts))
     )?;
     (facts.load_balancers, facts.shared_certificates) = (load_balancers, shared_certificates);
@@ -98,14 +97,18 @@ async fn ask_resolver(facts: &mut DnsFacts) -> Result<()> {
 
 async fn vpc(query: &Query<'_>) -> Result<Option<String>> {
     let (config, inventory) = (query.config, query.inventory);
-    let Some(host) = &config.host else {
+    if config.has_own_cluster() {
         let own = || inventory.all::<Vpc>().next().map(|live| live.id);
         let of_cluster = inventory
             .get::<Cluster>(Cluster::KEY)
             .map(|live| live.spec.vpc_id);
         return Ok(config.network.vpc.clone().or_else(own).or(of_cluster));
-    };
-    let request = query.aws.eks().describe_cluster().name(host);
+    }
+    let request = query
+        .aws
+        .eks()
+        .describe_cluster()
+        .name(&query.aws.target_or_own().name);
     let reply = Box::pin(request.send())
         .await
         .none_on(&["ResourceNotFoundException"])?;

@@ -6,11 +6,11 @@ use super::Query;
 
 /// The issuer that the preview's roles trust, if it has roles and IAM knows that issuer.
 pub(super) async fn issuer(query: &Query<'_>) -> Result<Option<String>> {
-    let config = query.config;
-    let Some(host) = (config.host.as_ref()).filter(|_| !config.service_accounts.is_empty()) else {
+    if query.config.service_accounts.is_empty() {
         return Ok(None);
-    };
-    let cluster = Box::pin(query.aws.describe_cluster(host)).await?;
+    }
+    let target = query.aws.target_or_own();
+    let cluster = Box::pin(query.aws.describe_cluster(&target.name)).await?;
     let Some(url) = cluster.and_then(|cluster| cluster.identity?.oidc?.issuer) else {
         return Ok(None);
     };

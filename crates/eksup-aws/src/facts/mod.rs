@@ -5,6 +5,7 @@ mod auto_mode;
 mod cluster;
 mod compute;
 mod dns;
+mod existing_cluster;
 mod host;
 mod network;
 mod sources;
@@ -33,6 +34,11 @@ impl Query<'_> {
     /// The network, the cluster and its nodes, of which a preview has none.
     async fn of_cluster(&self) -> Result<Facts> {
         let pace = self.aws.pace();
+        if let Some(target) = self.aws.existing_cluster() {
+            return pace
+                .retry(|| Box::pin(existing_cluster::gather(self, target)))
+                .await;
+        }
         if self.config.is_preview() {
             return Ok(Facts {
                 host_issuer: pace.retry(|| host::issuer(self)).await?,

@@ -89,7 +89,7 @@ async fn offered_zones(aws: &Aws) -> Result<Vec<Zone>> {
 }
 
 /// The ids of the region's Local and Wavelength Zones.
-async fn edge_zones(aws: &Aws) -> Result<BTreeSet<String>> {
+pub(super) async fn edge_zones(aws: &Aws) -> Result<BTreeSet<String>> {
     // A shared subnet may be in a zone that this account has not opted in to.
     let request = aws.ec2().describe_availability_zones();
     let reply = request

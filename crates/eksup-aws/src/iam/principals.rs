@@ -34,11 +34,16 @@ impl Aws {
         principal_key(arn, "") == principal_key(self.caller(), "")
     }
 
+    /// With its path, if IAM may be asked for that.
+    pub(crate) async fn caller_principal(&self) -> String {
+        let resolved = self.resolve_principal(self.caller()).await.ok().flatten();
+        resolved.map_or_else(|| principal_arn(self.caller()), |known| known.arn)
+    }
+
     /// The config line that would let the caller into the cluster.
     pub async fn access_hint(&self) -> String {
         // An ARN without its path is resolved again when the line is used.
-        let resolved = self.resolve_principal(self.caller()).await.ok().flatten();
-        let arn = resolved.map_or_else(|| principal_arn(self.caller()), |known| known.arn);
+        let arn = self.caller_principal().await;
         format!(
             "add `access.admins: [{arn}]` to the file, or `access.auditors: [{arn}]` to only read, \
              and have an admin run `eksup up`"

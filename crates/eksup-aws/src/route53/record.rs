@@ -83,7 +83,7 @@ impl Provider<DnsRecord> for Aws {
             .iter()
             .any(|set| set.target() != marker.target)
         {
-            let own = self.ingress_group_load_balancers(&marker.cluster).await?;
+            let own = self.ingress_group_load_balancers().await?;
             ours.extend(own.iter().map(|one| names::plain(&one.dns_name)));
         }
         let is_ours =

@@ -109,6 +109,11 @@ impl StoredRecord {
         self.head()["host"] == host
     }
 
+    /// Whether its record names this existing cluster, as a preview's does its host's.
+    pub fn uses_cluster(&self, name: &str) -> bool {
+        self.head()["existing"]["name"] == name
+    }
+
     /// Whether it has a record or a lock.
     pub fn is_in_use(&self) -> bool {
         self.stored.is_some() || !self.leases.is_empty()

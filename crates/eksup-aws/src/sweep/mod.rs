@@ -82,6 +82,9 @@ pub(crate) fn register(aws: &Aws, registry: &mut Registry) {
 impl Aws {
     /// Has a teardown look for the cluster's volumes, and delete those that `judge` allows.
     pub fn register_volume_sweeper(&self, registry: &mut Registry, judge: impl VolumeJudge) {
+        if self.existing_cluster().is_some() {
+            return;
+        }
         registry.sweep(volumes::Volumes {
             finder: ScopeFinder::new(self),
             judge: Box::new(judge),

@@ -94,8 +94,15 @@ pub(super) fn accounts_of_preview(config: &mut Config, report: &Report) {
             account.namespace.clone_from(&config.name);
         }
         if !report.given(&format!("serviceAccounts.{key}.identity")) {
-            account.identity = Identity::Irsa;
+            (account.identity, account.is_identity_open) = (Identity::Irsa, true);
         }
+    }
+}
+
+pub(super) fn accounts_on_existing_cluster(config: &mut Config, report: &Report) {
+    for (key, account) in &mut config.service_accounts {
+        default_to(&mut account.name, key);
+        account.is_identity_open = !report.given(&format!("serviceAccounts.{key}.identity"));
     }
 }
 

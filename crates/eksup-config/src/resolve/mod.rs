@@ -23,9 +23,12 @@ pub(crate) fn resolve(config: &mut Config, report: &mut Report) {
     workloads::resolve(config, report);
     config.edit_workloads(|_, _, app| resolve_app(app));
     dns::resolve(config);
-    if preview {
+    if !config.has_own_cluster() {
         config.load_balancer_controller.enabled = false;
-        identity::accounts_of_preview(config, report);
+        match preview {
+            true => identity::accounts_of_preview(config, report),
+            false => identity::accounts_on_existing_cluster(config, report),
+        }
         identity::principals(config, report);
         return;
     }

@@ -70,7 +70,7 @@ pub(super) fn check(config: &Config, report: &mut Report) {
     }
     let mut names = HashMap::new();
     for (group, members) in &mut groups {
-        if !config.is_preview() {
+        if config.has_own_cluster() {
             platform(config, members, report);
         }
         // What follows from a value that is wrong in itself would only distract.
@@ -166,7 +166,7 @@ fn annotations(config: &Config, member: &Member<'_>, report: &mut Report) -> boo
 
 fn targets(config: &Config, member: &Member<'_>, report: &mut Report) {
     let alb = &member.alb;
-    if alb.has_instance_targets() && !config.is_preview() {
+    if alb.has_instance_targets() && config.has_own_cluster() {
         let labels = [("app.kubernetes.io/name", member.name)];
         let obstacle = if config.network.ip_family == IpFamily::Ipv6 {
             Some("an IPv6 cluster takes only `ip` targets")

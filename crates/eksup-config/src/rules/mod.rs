@@ -9,6 +9,7 @@ mod cluster;
 mod cluster_autoscaler;
 mod dns;
 mod env;
+mod existing_cluster;
 mod flow_logs;
 mod iam;
 mod instance;
@@ -44,6 +45,9 @@ pub(crate) fn check(config: &Config, report: &mut Report) {
     arns(config, report);
     if config.is_preview() || report.is_unreadable("host") {
         return preview(config, report);
+    }
+    if config.cluster.existing.is_some() {
+        return existing_cluster::check(config, report);
     }
     network::check(config, report);
     reach::check(config, report);

@@ -22,7 +22,7 @@ pub(super) fn check(config: &Config, report: &mut Report) {
             report.forbid(&path, &["serviceAccount"], why);
         }
         pod(&workload, report);
-        if !config.is_preview() {
+        if config.has_own_cluster() {
             node_group(config, &workload, report);
         }
     }

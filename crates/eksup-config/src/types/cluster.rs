@@ -12,6 +12,11 @@ section! {
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(extend("x-format" = Format::Cluster))]
         pub name: Option<String>,
+        /// The name of a cluster that someone else manages. eksup runs the apps on it, and never changes
+        /// or deletes it. It excludes the other keys here, and those for the network, nodes and access.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(extend("x-format" = Format::Cluster))]
+        pub existing: Option<String>,
         /// The Kubernetes version. Raising it upgrades the cluster, its add-ons and its nodes.
         /// Default: EKS's default when the cluster is made.
         pub version: Option<KubernetesVersion>,

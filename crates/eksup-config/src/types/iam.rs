@@ -87,6 +87,7 @@ section! {
         #[schemars(extend("x-format" = Format::Label))]
         pub namespace: String = "default".into(),
         /// How pods assume the role. Default: `podIdentity`, or `irsa` where they may run on Fargate.
+        /// On an existing cluster, the one that it offers.
         #[schemars(extend("default" = null))]
         pub identity: Identity = Identity::PodIdentity,
         /// The role.
@@ -94,6 +95,9 @@ section! {
         /// The app or job, such as `apps.web`, whose `role` it stands for.
         #[serde(skip)]
         pub declared_by: Option<String>,
+        /// The file leaves `identity` out, so that an existing cluster decides it.
+        #[serde(skip)]
+        pub is_identity_open: bool,
     }
 }
 
@@ -106,7 +110,7 @@ textual!(Policy, Principal);
 
 impl ServiceAccount {
     /// Where the one with this key is in the file.
-    pub(crate) fn path(&self, key: &str) -> String {
+    pub fn path(&self, key: &str) -> String {
         (self.declared_by.clone()).unwrap_or_else(|| format!("serviceAccounts.{key}"))
     }
 }

@@ -165,9 +165,12 @@ section! {
         /// The values that took text from a process variable, and so may be secrets.
         #[serde(skip)]
         pub sensitive: Vec<Sensitive>,
-        /// For a preview: the Ingress groups that Auto Mode serves on its host, once that has been read.
+        /// On another's cluster: the Ingress groups that Auto Mode serves there, once that has been read.
         #[serde(skip)]
         pub host_auto_mode_groups: std::collections::BTreeSet<String>,
+        /// On an existing cluster: the IngressClass of each Ingress group, once that has been read.
+        #[serde(skip)]
+        pub ingress_classes: Map<String>,
         /// The objects of `manifests`, once they have been opened.
         #[serde(skip)]
         pub loaded_manifests: Option<Vec<LoadedManifest>>,
@@ -179,6 +182,11 @@ impl Config {
     /// sections then mean nothing.
     pub fn is_preview(&self) -> bool {
         self.host.is_some()
+    }
+
+    /// Whether it is neither a preview nor on an existing cluster.
+    pub fn has_own_cluster(&self) -> bool {
+        !self.is_preview() && self.cluster.existing.is_none()
     }
 
     /// The name of the environment's own cluster.

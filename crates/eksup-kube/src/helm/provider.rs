@@ -14,7 +14,7 @@ use crate::Kube;
 impl Provider<Release> for Kube {
     async fn list(&self, pass: &Pass) -> Result<Vec<Live<Release>>> {
         // A release goes with its cluster, and what it made in AWS is found by its objects.
-        if pass.purpose() == Purpose::Teardown || self.is_preview {
+        if (pass.purpose() == Purpose::Teardown && self.owns_cluster()) || self.is_preview {
             return Ok(Vec::new());
         }
         let maps = self.ledger_maps().await?;

@@ -36,7 +36,7 @@ impl RecordSet {
 pub struct Marker {
     pub environment: String,
     pub region: String,
-    /// The environment's own cluster, or for a preview its host's.
+    /// The environment's name, or for a preview its host's, whatever their cluster is called.
     pub cluster: String,
     /// The key of the record's address.
     pub key: String,

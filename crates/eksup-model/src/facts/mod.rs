@@ -6,6 +6,7 @@ pub mod auto_mode;
 pub mod cluster;
 pub mod compute;
 pub mod dns;
+pub mod existing_cluster;
 pub mod network;
 pub mod ownership;
 pub mod routing;
@@ -35,7 +36,9 @@ pub struct Facts {
     /// The secrets and parameters that the file names.
     pub secrets: SecretStates,
     pub dns: dns::DnsFacts,
-    /// For a preview with roles: the OIDC issuer of its host's cluster, if IAM has a provider for it.
+    /// Set on an existing cluster, for a preview too.
+    pub existing: Option<existing_cluster::ExistingFacts>,
+    /// For roles on another's cluster: its OIDC issuer, if IAM has a provider for it.
     pub host_issuer: Option<String>,
     pub workloads: workloads::WorkloadFacts,
     /// Why each of these things could not be checked.

@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use super::existing_cluster::Installed;
 use crate::kinds::helm::Release;
 use crate::kinds::kube::Object;
 
@@ -28,7 +29,9 @@ pub struct WorkloadFacts {
     pub host_auto_mode_groups: BTreeSet<String>,
     /// Those of `foreign_namespaces` that ask Auto Mode for readiness gates.
     pub gated_namespaces: BTreeSet<String>,
-    /// For a preview environment that names a `nodeGroup`: its host's Nodes and NodePools.
+    /// Of an existing cluster, if it could be read.
+    pub installed: Option<Installed>,
+    /// For a `nodeGroup` on another's cluster: its Nodes and NodePools.
     pub host_nodes: Option<Vec<Object>>,
 }
 

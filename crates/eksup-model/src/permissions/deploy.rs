@@ -35,7 +35,7 @@ pub fn deploy_policies(config: &Config, env: &Environment) -> Vec<Value> {
         let record = |rest| env.arn("ssm", &format!("parameter/eksup/{host}{rest}"));
         policy.read("ssm", "GetParametersByPath", ["", "/*"].map(record));
     }
-    let cluster = config.host.as_deref().unwrap_or(env.cluster_name());
+    let cluster = (env.cluster.as_ref().or(config.host.as_ref())).unwrap_or(&env.name);
     policy.read(
         "eks",
         "DescribeCluster",

@@ -3,6 +3,7 @@
 mod deploy;
 pub(crate) mod dns;
 mod documents;
+mod existing_cluster;
 mod images;
 mod lookups;
 mod previews;
@@ -29,11 +30,12 @@ pub enum Access {
     WithinBoundary,
 }
 
-/// As few managed policies as IAM's size limit allows. The environment's name may end in `*`.
+/// As few managed policies as IAM's size limit allows. The environment's name may end in `*`, and
+/// its `cluster` is the one that it runs on.
 pub fn policies(config: &Config, env: &Environment, access: Access) -> Result<Vec<Value>, Finding> {
-    // The kinds' own writes are those of a cluster, which a preview leaves to its host.
-    let has_writes = access != Access::ReadOnly && !config.is_preview();
-    let has_preview_roles = config.is_preview()
+    // The kinds' own writes are those of a cluster, which others leave to its owner.
+    let has_writes = access != Access::ReadOnly && config.has_own_cluster();
+    let has_preview_roles = !config.has_own_cluster()
         && config
             .service_accounts
             .values()
@@ -67,6 +69,11 @@ pub fn policies(config: &Config, env: &Environment, access: Access) -> Result<Ve
     if has_preview_roles && access != Access::ReadOnly {
         policy.has_writes = true;
         previews::permissions(&mut policy);
+        policy.has_writes = false;
+    }
+    if config.cluster.existing.is_some() && access != Access::ReadOnly {
+        policy.has_writes = true;
+        existing_cluster::pod_identity(&mut policy);
         policy.has_writes = false;
     }
     Ok(policy.into_documents())

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{AppAddress, Inputs};
 use crate::Tags;
+use crate::target_cluster::ExistingCluster;
 
 /// A problem found before any change, and its fix.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,6 +38,8 @@ pub struct Blueprint {
     pub apps: Vec<Input<AppAddress>>,
     /// No pod can run, so none is waited for.
     pub is_scaled_to_zero: bool,
+    /// For the record.
+    pub existing_cluster: Option<ExistingCluster>,
 }
 
 impl Blueprint {

@@ -24,7 +24,7 @@ mod render;
 mod roles;
 mod workloads;
 
-use eksup_config::Config;
+use eksup_config::{Config, IpFamily};
 use eksup_engine::{Inventory, Memory};
 
 pub use access::AUDITORS;
@@ -49,8 +49,19 @@ pub fn build(
     inventory: &Inventory,
     memory: &Memory,
 ) -> Blueprint {
-    let config =
-        &*ingress_controller::with_host_groups(placement::with_labels(config, inventory), facts);
+    let mut config =
+        ingress_controller::with_host_groups(placement::with_labels(config, inventory), facts);
+    let (mut blueprint, mut classes) = (Blueprint::default(), Vec::new());
+    // What a file leaves open on an existing cluster is decided by what that has.
+    if let Some(cluster) = &facts.existing {
+        let config = config.to_mut();
+        if cluster.found.is_ipv6 {
+            config.network.ip_family = IpFamily::Ipv6;
+        }
+        access::settle_identities(config, (facts, cluster), inventory, &mut blueprint);
+        classes = workloads::settle_groups(config, (facts, cluster), inventory, &mut blueprint);
+    }
+    let config = &*config;
     let sizings = Sizing::of_groups(config, inventory, memory);
     let inputs = Inputs {
         config,
@@ -63,16 +74,17 @@ pub fn build(
         capacity: Capacity::of(config, &sizings),
         sizings,
     };
-    let mut blueprint = Blueprint {
-        is_scaled_to_zero: inputs.capacity.is_scaled_to_zero(),
-        ..Blueprint::default()
-    };
+    blueprint.is_scaled_to_zero = inputs.capacity.is_scaled_to_zero();
     for warning in config.warnings() {
         blueprint.warn(warning.message, warning.hint);
     }
     placement::check(&inputs, &mut blueprint);
     if config.is_preview() {
         build_preview(&inputs, &mut blueprint);
+    } else if config.cluster.existing.is_some() {
+        let mut objects = Objects::new(&inputs);
+        let service_accounts = access::build_service_accounts(&mut blueprint, &mut objects);
+        workloads::build_on_existing(&mut blueprint, &mut objects, &classes, service_accounts);
     } else {
         build_cluster(&inputs, &mut blueprint);
     }
@@ -83,7 +95,7 @@ pub fn build(
 fn build_preview(inputs: &Inputs<'_>, out: &mut Blueprint) {
     let mut objects = Objects::new(inputs);
     workloads::add_preview_namespace(out, &mut objects);
-    let service_accounts = access::build_for_preview(out, &mut objects);
+    let service_accounts = access::build_service_accounts(out, &mut objects);
     workloads::build_preview(out, &mut objects, service_accounts);
     objects.add_preview_outlines(out);
 }

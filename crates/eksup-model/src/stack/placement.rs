@@ -66,7 +66,7 @@ pub(super) fn template(config: &Config, host_nodes: &[Object], key: &str) -> Opt
     let auto_mode = config.auto_mode.as_ref().filter(|own| own.has_pool(key));
     let pool = (config.karpenter.as_ref()).and_then(|own| own.node_pools.get(key));
     let pool = pool.or_else(|| auto_mode?.node_pools.get(key));
-    let (mut spec, taints) = if config.is_preview() {
+    let (mut spec, taints) = if !config.has_own_cluster() {
         on_host(host_nodes, key)?
     } else if let Some(pool) = pool {
         let raw = pool
@@ -169,6 +169,14 @@ pub(super) fn check(inputs: &Inputs<'_>, out: &mut Blueprint) {
             out.refuse(
                 format!("{path}.nodeGroup: the host {host} has no NodePool {key}, and no node that is known to be of a group {key}"),
                 "check the name, and that the group has a node; a self-managed group must be the `nodeGroup` of one of the host's apps or jobs",
+            );
+        }
+        if let (Some(cluster), Some(nodes)) = (&config.cluster.existing, &facts.host_nodes)
+            && on_host(nodes, key).is_none()
+        {
+            out.refuse(
+                format!("{path}.nodeGroup: the cluster {cluster} has no NodePool {key}, and no node of a managed group {key}"),
+                "check the name, and that the group has a node; for any other nodes, give `pod` a `nodeSelector`",
             );
         }
         if inputs

@@ -108,9 +108,23 @@ pub(super) fn workload_role(
             agent: None,
         };
     }
+    WorkloadRole {
+        annotations: Input::default(),
+        ready: vec![associate(inputs, out, workload, arn, cluster.ready.clone())],
+        check,
+        agent: cluster.pod_identity_agent.get(),
+    }
+}
+
+fn associate(
+    inputs: &Inputs<'_>,
+    out: &mut Blueprint,
+    workload: Workload<'_>,
+    arn: Input<String>,
+    active: Vec<Dependency>,
+) -> Dependency {
     let namespace = workload.namespace.to_owned();
     let service_account = workload.service_account.to_owned();
-    let active = cluster.ready.clone();
     let key = format!("{namespace}/{service_account}");
     let association = out.add(inputs, &key, move |r, tags| {
         r.after(&active);
@@ -122,12 +136,30 @@ pub(super) fn workload_role(
             tags,
         }
     });
-    WorkloadRole {
-        annotations: Input::default(),
-        ready: vec![association.ready()],
-        check,
-        agent: cluster.pod_identity_agent.get(),
+    association.ready()
+}
+
+/// A role that pods assume through what an existing cluster has.
+pub(super) fn existing_cluster_role(
+    inputs: &Inputs<'_>,
+    out: &mut Blueprint,
+    workload: Workload<'_>,
+    purpose: RolePurpose<'_>,
+) -> WorkloadRole {
+    let check = workload.check(inputs, &purpose);
+    let cluster = inputs.facts.existing.as_ref().map(|cluster| &cluster.found);
+    if workload.identity == Identity::PodIdentity {
+        let trust = pod_identity_trust(cluster.map_or("", |found| &found.arn), workload);
+        let arn = role(inputs, out, Input::fixed(trust), purpose).arn;
+        return WorkloadRole {
+            annotations: Input::default(),
+            ready: vec![associate(inputs, out, workload, arn, Vec::new())],
+            check,
+            agent: None,
+        };
     }
+    let issuer = cluster.map_or("", |found| found.issuer.trim_start_matches("https://"));
+    irsa_role(inputs, out, (workload, issuer), purpose, check)
 }
 
 /// A role that a preview's pods assume through the OIDC provider of its host.
@@ -155,7 +187,22 @@ pub(super) fn preview_role(
         );
     }
     let issuer = inputs.facts.host_issuer.as_deref().unwrap_or_default();
-    let trust = web_identity_trust(&inputs.env.iam_arn("oidc-provider"), issuer, &subject);
+    irsa_role(inputs, out, (workload, issuer), purpose, check)
+}
+
+/// For an issuer whose provider is not ours.
+fn irsa_role(
+    inputs: &Inputs<'_>,
+    out: &mut Blueprint,
+    (workload, issuer): (Workload<'_>, &str),
+    purpose: RolePurpose<'_>,
+    check: Option<PodCredentials>,
+) -> WorkloadRole {
+    let trust = web_identity_trust(
+        &inputs.env.iam_arn("oidc-provider"),
+        issuer,
+        &workload.subject(),
+    );
     let arn = role(inputs, out, Input::fixed(trust), purpose).arn;
     WorkloadRole {
         annotations: Input::new(move |r| [(ROLE_ANNOTATION.to_owned(), arn.get(r))].into()),
@@ -163,6 +210,19 @@ pub(super) fn preview_role(
         check,
         agent: None,
     }
+}
+
+fn pod_identity_trust(cluster_arn: &str, workload: Workload<'_>) -> Statement {
+    let mut trust = Statement::allow(["sts:AssumeRole", "sts:TagSession"])
+        .by("Service", "pods.eks.amazonaws.com");
+    for (tag, value) in [
+        ("eks-cluster-arn", cluster_arn),
+        ("kubernetes-namespace", workload.namespace),
+        ("kubernetes-service-account", workload.service_account),
+    ] {
+        trust = trust.when("StringEquals", &format!("aws:RequestTag/{tag}"), value);
+    }
+    trust
 }
 
 fn web_identity_trust(providers: &str, issuer: &str, subject: &str) -> Statement {
@@ -181,20 +241,11 @@ pub(super) fn trusting_role(
     workload: Workload<'_>,
     purpose: RolePurpose<'_>,
 ) -> Input<String> {
-    let (env, namespace, account) = (inputs.env, workload.namespace, workload.service_account);
+    let env = inputs.env;
     let trust = match workload.identity {
         Identity::PodIdentity => {
             let cluster = env.arn("eks", &format!("cluster/{}", env.cluster_name()));
-            let mut trust = Statement::allow(["sts:AssumeRole", "sts:TagSession"])
-                .by("Service", "pods.eks.amazonaws.com");
-            for (tag, value) in [
-                ("eks-cluster-arn", cluster.as_str()),
-                ("kubernetes-namespace", namespace),
-                ("kubernetes-service-account", account),
-            ] {
-                trust = trust.when("StringEquals", &format!("aws:RequestTag/{tag}"), value);
-            }
-            Input::fixed(trust)
+            Input::fixed(pod_identity_trust(&cluster, workload))
         }
         Identity::Irsa => {
             let providers = env.iam_arn("oidc-provider");

@@ -19,7 +19,7 @@ pub struct DnsRecord {
     pub ipv6_target: Option<String>,
     /// One unhealthy app would then take a shared load balancer out of DNS.
     pub evaluates_health: bool,
-    /// The cluster that serves it.
+    /// The environment that it goes with: its own, or a preview's host.
     pub cluster: String,
     /// A record that someone made by hand for the same load balancer is taken over.
     pub may_adopt: bool,

@@ -1,6 +1,6 @@
 //! The names by which Kubernetes objects ask for Auto Mode.
 
-use super::{INGRESS_CLASS, Json, Object, ResourceType};
+use super::{INGRESS_CLASS, Json, Object, ResourceType, marks};
 
 pub const API_GROUP: &str = "eks.amazonaws.com";
 pub const API_VERSION: &str = "eks.amazonaws.com/v1";
@@ -37,9 +37,22 @@ impl Object {
         self.manifest["spec"]["ingressClassName"].text()
     }
 
-    /// Whether it is an Ingress of one of the classes that eksup makes.
+    /// Whether it is an Ingress of one of the classes that eksup makes, or chose for an app.
     pub fn has_alb_class(&self) -> bool {
-        self.ingress_class() == INGRESS_CLASS || group_of_class(self.ingress_class()).is_some()
+        let class = self.ingress_class();
+        class == INGRESS_CLASS
+            || group_of_class(class).is_some()
+            || self.annotation(marks::CLASS_ANNOTATION) == Some(class)
+    }
+
+    /// For an IngressClass, the IngressClassParams that it names.
+    pub fn parameters_among<'a>(&self, all: &'a [Self]) -> Option<&'a Self> {
+        let named = &self.manifest["spec"]["parameters"];
+        all.iter().find(|one| {
+            one.manifest["kind"] == named["kind"]
+                && named["name"] == one.name()
+                && named["apiGroup"] == one.resource_type().group()
+        })
     }
 
     /// For a NodePool of Auto Mode's, the name of its NodeClass.

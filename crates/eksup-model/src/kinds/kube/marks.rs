@@ -18,6 +18,10 @@ pub const SHAPE_ANNOTATION: &str = "eksup/shape";
 pub const SENSITIVE_ANNOTATION: &str = "eksup/sensitive";
 /// The environment that let go of it, and may take it back.
 pub const RELEASED_ANNOTATION: &str = "eksup/released-by";
+/// On the namespace of a preview on an existing cluster, its host.
+pub const HOST_ANNOTATION: &str = "eksup/host";
+/// On an app's Ingress, its class where that is an existing cluster's, under a name of its own.
+pub const CLASS_ANNOTATION: &str = "eksup/alb-class";
 /// On a Secret or a ConfigMap, how often its data has changed.
 pub const CHANGES_ANNOTATION: &str = "eksup/changes";
 /// On a pod template, that count for each of them that its pods read.

@@ -44,6 +44,11 @@ pub const CONTROLLER_NAMESPACE: &str = "kube-system";
 pub const WEBHOOK_SERVICE: &str = "aws-load-balancer-webhook-service";
 pub const WEBHOOK_SECRET: &str = "aws-load-balancer-tls";
 pub const INGRESS_CLASS: &str = "alb";
+/// As an IngressClass names it, and the version of that class's parameters.
+pub const INGRESS_CONTROLLER: &str = "ingress.k8s.aws/alb";
+pub const PARAMETERS_VERSION: &str = "elbv2.k8s.aws/v1beta1";
+/// On a namespace, the controller's own way to be asked for readiness gates.
+pub const GATE_LABEL: &str = "elbv2.k8s.aws/pod-readiness-gate-inject";
 
 impl Registered for Object {
     const SECTION: Section = Section::Workloads;

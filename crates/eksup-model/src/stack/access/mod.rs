@@ -3,12 +3,14 @@
 mod auditors;
 mod aws_auth;
 mod entries;
+mod existing_cluster;
 mod service_accounts;
 
 use eksup_engine::{Dependency, Ref};
 
 pub use auditors::AUDITORS;
 pub(super) use auditors::build_auditing;
+pub(super) use existing_cluster::settle_identities;
 pub(super) use service_accounts::{account_manifest, account_role_key};
 
 use super::cluster::ClusterRef;
@@ -36,8 +38,11 @@ pub(super) fn build(
     service_accounts::build(out, objects, Some(cluster))
 }
 
-/// A preview has only service accounts.
-pub(super) fn build_for_preview(out: &mut Blueprint, objects: &mut Objects<'_>) -> Vec<Dependency> {
+/// On another's cluster there is nothing else.
+pub(super) fn build_service_accounts(
+    out: &mut Blueprint,
+    objects: &mut Objects<'_>,
+) -> Vec<Dependency> {
     service_accounts::build(out, objects, None)
 }
 

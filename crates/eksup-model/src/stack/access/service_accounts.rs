@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use crate::kinds::kube::Object;
 use crate::stack::cluster::ClusterRef;
-use crate::stack::pod_roles::{Workload, preview_role, workload_role};
+use crate::stack::pod_roles::{Workload, existing_cluster_role, preview_role, workload_role};
 use crate::stack::roles::RolePurpose;
 use crate::stack::{Blueprint, Inputs, Objects};
 
-/// Returns what must precede their pods. A preview has no `cluster` of its own.
+/// Returns what must precede their pods. `cluster` is the environment's own, if it has one.
 pub(super) fn build(
     out: &mut Blueprint,
     objects: &mut Objects<'_>,
@@ -29,6 +29,9 @@ pub(super) fn build(
         warn_of_stale_pods(inputs, out, workload, &purpose.planned_arn(inputs.env));
         let role = match cluster {
             Some(cluster) => workload_role(inputs, out, cluster, workload, purpose),
+            None if inputs.facts.existing.is_some() => {
+                existing_cluster_role(inputs, out, workload, purpose)
+            }
             None => preview_role(inputs, out, workload, purpose),
         };
         let manifest = account_manifest(config);

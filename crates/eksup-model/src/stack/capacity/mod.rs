@@ -17,14 +17,14 @@ pub(crate) enum Capacity {
     OnDemand,
     /// No pod can run, not even Karpenter's, so none is waited for.
     ScaledToZero,
-    /// A preview environment's pods run on its host's nodes.
+    /// The pods run on the nodes of a preview's host, or of an existing cluster.
     Host,
 }
 
 impl Capacity {
     pub fn of(config: &Config, sizings: &BTreeMap<&str, Sizing>) -> Self {
         let has_fargate = !config.fargate_profiles.is_empty();
-        if config.is_preview() {
+        if !config.has_own_cluster() {
             Self::Host
         } else if (config.auto_mode.as_ref())
             .is_some_and(|own| own.has_pools() || sizings.is_empty())

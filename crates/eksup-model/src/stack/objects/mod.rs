@@ -141,7 +141,7 @@ impl<'a> Objects<'a> {
     }
 
     pub fn add_namespace(&mut self, out: &mut Blueprint, mut object: Object, after: &[Dependency]) {
-        readiness_gates::request(self.inputs.config, &mut object);
+        readiness_gates::request(self.inputs, &mut object);
         let name = object.name().to_owned();
         let added = self.add(out, object, after);
         self.namespaces.insert(name, added.ready());

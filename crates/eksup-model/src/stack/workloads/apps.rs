@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::app::{self, Placed};
 use super::jobs::{self, Gates};
 use super::manifests::Prerequisites;
-use super::{backing, ingress, ingress_groups, job, neighbours};
+use super::{backing, existing_subnets, ingress, ingress_groups, job, neighbours};
 use crate::kinds::kube::{Object, Served, drop_nulls, marks};
 use crate::stack::network::{Network, ids_of};
 use crate::stack::objects::{is_built_in_namespace, namespace_manifest};
@@ -27,7 +27,7 @@ use handover::Handover;
 /// Where the apps go.
 struct Target<'a> {
     after: &'a Prerequisites,
-    /// `None` for a preview environment.
+    /// `None` on another's cluster.
     network: Option<&'a Network>,
     handover: Handover<'a>,
     domains: Domains<'a>,
@@ -257,12 +257,17 @@ fn chosen_subnets(
     network: Option<&Network>,
     placed: Placed<'_>,
 ) -> Input<Vec<String>> {
-    match network.zip(placed.group()) {
-        // Under Auto Mode the group's class names them.
-        Some((network, group)) if !placed.is_on_auto_mode() && !names_subnets(inputs, &group) => {
-            ids_of(&ingress_groups::subnets(network, placed.app.scheme))
+    // Under Auto Mode the group's class names them.
+    let group = placed
+        .group()
+        .filter(|group| !placed.is_on_auto_mode() && !names_subnets(inputs, group));
+    let scheme = placed.app.scheme;
+    match (group, network) {
+        (Some(_), Some(network)) => ids_of(&ingress_groups::subnets(network, scheme)),
+        (Some(group), None) => {
+            Input::fixed(existing_subnets::of_group(inputs, &group, scheme).unwrap_or_default())
         }
-        _ => Input::default(),
+        (None, _) => Input::default(),
     }
 }
 

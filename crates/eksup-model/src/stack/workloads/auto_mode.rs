@@ -144,8 +144,8 @@ fn check_annotations(inputs: &Inputs<'_>, out: &mut Blueprint) {
     }
 }
 
-/// A preview's file cannot know what its host runs.
-pub(super) fn check_preview(inputs: &Inputs<'_>, out: &mut Blueprint) {
+/// A file cannot know what another's cluster runs.
+pub(super) fn check_apps(inputs: &Inputs<'_>, out: &mut Blueprint) {
     for placed in app::all(inputs.config).filter(|one| one.is_on_auto_mode()) {
         let all = placed.app.annotations.iter();
         let all = all.map(|(key, value)| (key.as_str(), value.as_str()));

@@ -4,7 +4,9 @@ use eksup_config::{IpFamily, Scheme};
 use serde_json::{Value, json};
 
 use super::app::{self, PORT_NAME, Placed};
-use crate::kinds::kube::{ACTION_PORT, ALB_ANNOTATION, INGRESS_CLASS, REDIRECT_SUFFIX, auto_mode};
+use crate::kinds::kube::{
+    ACTION_PORT, ALB_ANNOTATION, INGRESS_CLASS, REDIRECT_SUFFIX, auto_mode, marks,
+};
 use crate::names;
 
 const GROUP_LIMIT: usize = 63;
@@ -98,10 +100,18 @@ impl Placed<'_> {
             "rules": [{"host": self.app.host, "http": {"paths": [path]}}],
         });
         let mut ingress = self.manifest("networking.k8s.io/v1", "Ingress", spec);
-        if self.is_on_auto_mode() {
-            ingress["spec"]["ingressClassName"] = auto_mode::class_of_group(group).into();
+        let (of_group, found) = (
+            auto_mode::class_of_group(group),
+            self.config.ingress_classes.get(group),
+        );
+        if self.is_on_auto_mode() || found == Some(&of_group) {
+            ingress["spec"]["ingressClassName"] = of_group.into();
         } else {
             annotate(&mut ingress, "group.name", group);
+            if let Some(class) = found.filter(|class| *class != INGRESS_CLASS) {
+                ingress["spec"]["ingressClassName"] = class.as_str().into();
+                ingress["metadata"]["annotations"][marks::CLASS_ANNOTATION] = class.as_str().into();
+            }
         }
         annotate(&mut ingress, "scheme", self.app.scheme.api());
         annotate(&mut ingress, "target-type", "ip");

@@ -7,6 +7,9 @@ mod backing;
 mod charts;
 mod controller;
 mod env;
+mod existing_classes;
+mod existing_groups;
+mod existing_subnets;
 mod ingress;
 mod ingress_groups;
 mod job;
@@ -21,12 +24,15 @@ use eksup_config::{Chart, Config};
 use eksup_engine::Dependency;
 
 pub use apps::render;
+pub(super) use existing_groups::settle_groups;
 
 use super::cluster::ClusterRef;
 use super::network::Network;
 use super::objects::namespace_manifest;
 use super::{Blueprint, Objects, compute, helm};
 use crate::Environment;
+use crate::kinds::kube::{GATE_LABEL, marks};
+use existing_groups::OwnClass;
 use manifests::Prerequisites;
 
 /// What workloads run on.
@@ -59,13 +65,38 @@ pub(super) fn build(out: &mut Blueprint, objects: &mut Objects<'_>, platform: &P
         addons: platform.addons.to_vec(),
     };
     for_apps.pods.extend(platform.autoscaler);
+    add_all(out, objects, for_apps, Some(platform.network));
+    previews::note_keepers(inputs, out);
+}
 
+pub(super) fn build_on_existing(
+    out: &mut Blueprint,
+    objects: &mut Objects<'_>,
+    classes: &[OwnClass],
+    service_accounts: Vec<Dependency>,
+) {
+    let needs = Prerequisites {
+        pods: service_accounts,
+        load_balancing: existing_classes::build(out, objects, classes),
+        ..Prerequisites::default()
+    };
+    add_all(out, objects, needs, None);
+}
+
+/// The manifests, charts, jobs and apps.
+fn add_all(
+    out: &mut Blueprint,
+    objects: &mut Objects<'_>,
+    mut for_apps: Prerequisites,
+    network: Option<&Network>,
+) {
+    let (inputs, cluster) = (objects.inputs, &for_apps.all.clone());
     // A chart or an app may need a Secret of the manifests, and a manifest may need a chart's CRD.
     let settings = manifests::add_settings(out, objects, cluster);
     for_apps.pods.extend(settings);
     for_apps.pods = vec![out.graph.join(for_apps.pods)];
     let mut for_declared = for_apps.clone();
-    for_declared.pods.extend(platform.addons);
+    for_declared.pods.extend(&for_apps.addons);
     // Karpenter's release comes earlier, and has then brought them.
     if inputs.config.karpenter.is_none() {
         for_declared.all = helm::add_definitions(out, objects, cluster);
@@ -76,16 +107,20 @@ pub(super) fn build(out: &mut Blueprint, objects: &mut Objects<'_>, platform: &P
     manifests::add_rest(out, objects, &for_declared, &charts.types);
 
     env::check(inputs, out);
-    apps::build(out, objects, &for_apps, Some(platform.network));
+    apps::build(out, objects, &for_apps, network);
     charts::refuse_repeated(inputs, out);
-    previews::note_keepers(inputs, out);
 }
 
 /// Unlike a host's, it is never shared: a namespace of this name that exists is a conflict.
 pub(super) fn add_preview_namespace(out: &mut Blueprint, objects: &mut Objects<'_>) {
     let mut manifest = namespace_manifest(&objects.inputs.env.name);
     // The controller's own way to ask for readiness gates, so it works on a host of any version.
-    manifest["metadata"]["labels"]["elbv2.k8s.aws/pod-readiness-gate-inject"] = "enabled".into();
+    manifest["metadata"]["labels"][GATE_LABEL] = "enabled".into();
+    // The cluster's deletion does not take it, so its host must find it even without a record.
+    if objects.inputs.facts.existing.is_some() {
+        manifest["metadata"]["annotations"][marks::HOST_ANNOTATION] =
+            objects.inputs.config.host.clone().into();
+    }
     objects.add_namespace(out, manifest.into(), &[]);
 }
 
@@ -94,8 +129,12 @@ pub(super) fn build_preview(
     objects: &mut Objects<'_>,
     service_accounts: Vec<Dependency>,
 ) {
-    ingress_groups::check_preview(objects.inputs, out);
-    auto_mode::check_preview(objects.inputs, out);
+    if objects.inputs.facts.existing.is_some() {
+        existing_classes::build(out, objects, &[]);
+    } else {
+        ingress_groups::check_preview(objects.inputs, out);
+        auto_mode::check_apps(objects.inputs, out);
+    }
     previews::explain(objects.inputs, out);
     env::check(objects.inputs, out);
     let needs = Prerequisites {
