@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from foreign_steps.existing import use_as_existing
 
+from foreign_steps.existing import use_as_existing
 from support import eventually, foreign, load_balancers, rights
 
 ROLE = {"policies": ["AmazonS3ReadOnlyAccess"]}

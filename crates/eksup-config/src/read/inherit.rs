@@ -37,7 +37,7 @@ pub(super) fn node_defaults(root: &mut Node, problems: &mut Vec<Problem>) {
     let has = |key| root.get(key).is_some_and(|node| !node.entries().is_empty());
     let has_auto_mode = (root.get("autoMode")).is_some_and(|node| node.boolean() != Some(false));
     let needs_group = !has("nodeGroups") && !has("fargateProfiles") && !has_auto_mode;
-    if root.get("host").is_some() {
+    if root.get("host").is_some() || root.find("cluster.existing").0.is_some() {
         return;
     }
     let defaults = root.get("nodeDefaults").cloned().unwrap_or_default();

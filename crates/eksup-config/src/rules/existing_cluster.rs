@@ -22,9 +22,6 @@ const OWNERS_KEYS: [&str; 11] = [
 pub(super) fn check(config: &Config, report: &mut Report) {
     let of_root = report.keys("").into_iter();
     let of_root = of_root.filter(|key| OWNERS_KEYS.contains(&key.as_str()));
-    // Reading a file always leaves a `nodeGroups`, if only an empty one.
-    let has_groups = report.given("nodeGroups");
-    let of_root = of_root.filter(|key| key != "nodeGroups" || has_groups);
     let of_cluster = report.keys("cluster").into_iter();
     let of_cluster = of_cluster.filter(|key| key != "existing");
     // An empty section counts too, since `karpenter: {}` asks for Karpenter.

@@ -46,7 +46,7 @@ pub(crate) fn check(config: &Config, report: &mut Report) {
     if config.is_preview() || report.is_unreadable("host") {
         return preview(config, report);
     }
-    if config.cluster.existing.is_some() {
+    if report.given("cluster.existing") {
         return existing_cluster::check(config, report);
     }
     network::check(config, report);
