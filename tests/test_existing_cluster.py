@@ -69,7 +69,10 @@ def test_on_another_environments_cluster_until_that_is_made_anew(eksup, account,
     token = json.loads(owner.run("token", *preview).stdout)["status"]["token"]
     assert kubectl.run("get", "namespace", "pr-1", "--token", token).returncode == 0
     assert owner.json("doctor", *preview)["healthy"]
+    account.ssm.delete_parameter(Name="/eksup/team/record")
     owner.down(*preview)
+    assert not kubectl.get("namespace", "pr-1")
+    owner.up()
 
     eksup.up(SHOP)
     assert load_balancers.routes(account, "shop") == {(80, "shop.example.com", "/*"): ["healthy"]}

@@ -8,7 +8,7 @@ use eksup_model::target_cluster::{ExistingCluster, TargetCluster};
 use crate::base::error::Result;
 
 /// `existing` is what the environment's own file or record says. A preview goes by its host's record,
-/// and without that by its own.
+/// and without that by its own, or by the clusters' tags.
 pub async fn resolve(
     aws: Aws,
     host: Option<&str>,
@@ -21,7 +21,11 @@ pub async fn resolve(
                 record.cluster.unwrap_or_else(|| host.to_owned()),
                 record.existing,
             ),
-            None => (host.to_owned(), existing),
+            None if existing.is_some() => (host.to_owned(), existing),
+            None => {
+                let tagged = unless_denied(Box::pin(aws.cluster_of(host)).await, drop)?;
+                (tagged.flatten().unwrap_or_else(|| host.to_owned()), None)
+            }
         },
     };
     let target = match existing {

@@ -28,6 +28,23 @@ impl Account {
         })
     }
 
+    /// The name of the cluster that is tagged as an environment's, for when its record cannot say.
+    pub async fn cluster_of(&self, environment: &str) -> Result<Option<String>> {
+        let is_its = |one: &sdk::Cluster| {
+            tags_of(one.tags())
+                .get(ENVIRONMENT)
+                .is_some_and(|own| own == environment)
+        };
+        let named = self
+            .pace()
+            .retry(|| Box::pin(self.describe_cluster(environment)));
+        if named.await?.as_ref().is_some_and(is_its) {
+            return Ok(Some(environment.to_owned()));
+        }
+        let all = self.pace().retry(|| Box::pin(self.every_cluster())).await?;
+        Ok(all.into_iter().find(is_its).and_then(|one| one.name))
+    }
+
     /// All of the region's, with their tags.
     pub async fn application_load_balancers(&self) -> Result<Vec<LoadBalancer>> {
         let list = || Box::pin(self.application_load_balancers_in(None));

@@ -64,7 +64,13 @@ pub async fn check(session: &Session, planning: &mut Planning) -> Result<()> {
         }
         let widens =
             (one.live.as_ref()).is_some_and(|live| one.wanted.grants_more_than(&live.spec));
-        (document.warnings).extend(warnings(address, run.objection.as_ref(), widens));
+        // The load balancer controller refuses an Ingress until its class is there.
+        let class = format!("ingressclass/{}", one.wanted.ingress_class());
+        let awaits_class = (plan.changes.iter())
+            .any(|change| change.action == Action::Create && change.address.key() == class);
+        let objection = (run.objection)
+            .filter(|fault| !(awaits_class && fault.message.contains("invalid ingress class")));
+        (document.warnings).extend(warnings(address, objection.as_ref(), widens));
         let changes = run.changes.filter(|_| one.action != Some(Action::Adopt));
         revisions.extend(changes.map(|changes| (address.clone(), changes)));
     }

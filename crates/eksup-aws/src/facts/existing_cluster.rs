@@ -30,7 +30,7 @@ pub(super) async fn gather(query: &Query<'_>, target: &TargetCluster) -> Result<
         let message = target.absence(query.aws.env()).unwrap_or_default();
         return Err(Fault::fatal(message).with_hint(hint));
     };
-    let ((host_issuer, has_agent_addon, fargate_namespaces), (subnets, route_tables)) = tokio::try_join!(
+    let ((host_issuer, of_identities), (subnets, route_tables)) = tokio::try_join!(
         Box::pin(identities(query, &target.name, found)),
         Box::pin(subnets(query, found))
     )?;
@@ -44,38 +44,42 @@ pub(super) async fn gather(query: &Query<'_>, target: &TargetCluster) -> Result<
     facts.existing = Some(ExistingFacts {
         name: target.name.clone(),
         found: found.clone(),
-        has_agent_addon,
-        fargate_namespaces,
         subnets,
         route_tables,
+        ..of_identities
     });
     Ok(facts)
 }
 
-/// The issuer if IAM trusts it, whether the Pod Identity agent is an add-on, and Fargate's namespaces.
+/// The issuer if IAM trusts it, and what decides whether Pod Identity can be used.
 async fn identities(
     query: &Query<'_>,
     name: &str,
     found: &FoundCluster,
-) -> Result<(Option<String>, bool, Vec<String>)> {
+) -> Result<(Option<String>, ExistingFacts)> {
     if query.config.service_accounts.is_empty() {
         return Ok(Default::default());
     }
     let aws = query.aws;
-    let (provider, addons, profiles) = tokio::try_join!(
+    let (provider, addons, profiles, associations) = tokio::try_join!(
         Box::pin(aws.get_oidc_provider(found.issuer.trim_start_matches("https://"))),
         Box::pin(aws.addon_names(name)),
-        Box::pin(aws.fargate_profiles(name))
+        Box::pin(aws.fargate_profiles(name)),
+        Box::pin(aws.association_summaries(name, None))
     )?;
     let provider =
         provider.filter(|one| one.audiences.iter().any(|name| name == "sts.amazonaws.com"));
     let selectors = profiles.iter().flat_map(|profile| profile.selectors());
     let unlabelled = selectors.filter(|one| one.labels().is_none_or(|labels| labels.is_empty()));
-    Ok((
-        provider.map(|one| one.issuer),
-        addons.iter().any(|name| name == "eks-pod-identity-agent"),
-        unlabelled.filter_map(|one| one.namespace.clone()).collect(),
-    ))
+    let associated = (associations.iter())
+        .filter_map(|one| Some(format!("{}/{}", one.namespace()?, one.service_account()?)));
+    let facts = ExistingFacts {
+        has_agent_addon: addons.iter().any(|name| name == "eks-pod-identity-agent"),
+        associated: associated.collect(),
+        fargate_namespaces: unlabelled.filter_map(|one| one.namespace.clone()).collect(),
+        ..ExistingFacts::default()
+    };
+    Ok((provider.map(|one| one.issuer), facts))
 }
 
 async fn subnets(

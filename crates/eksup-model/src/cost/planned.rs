@@ -12,7 +12,7 @@ use crate::kinds::compute::{
 };
 use crate::kinds::eks::Cluster;
 use crate::kinds::helm::Release;
-use crate::kinds::kube::{LoadBalancer, Object};
+use crate::kinds::kube::{LoadBalancer, Object, marks};
 use crate::kinds::network::{ElasticIp, EndpointAttachment, FlowLog, NatGateway, VpcEndpoint};
 
 /// What EKS gives a node whose launch template says nothing.
@@ -243,6 +243,21 @@ impl Side<'_> {
         }
     }
 
+    /// On an existing cluster, a load balancer that others use is there without us.
+    fn joins_anothers(&self, ingress: &Object, own: &BTreeMap<String, Object>) -> bool {
+        let (facts, group) = (self.planned.facts, ingress.alb_annotation("group.name"));
+        let is_previews =
+            |one: &Object| one.label(marks::ENVIRONMENT_LABEL) == Some(one.namespace());
+        let mut others = facts.workloads.foreign_ingresses.iter();
+        facts.existing.is_some()
+            && !group.is_empty()
+            && others.any(|one| {
+                one.alb_annotation("group.name") == group
+                    && !is_previews(one)
+                    && !own.contains_key(&one.key())
+            })
+    }
+
     /// One for each Ingress group and each Service of type LoadBalancer.
     fn add_load_balancers(&self, objects: &BTreeMap<String, Object>, usage: &mut Usage) {
         let public = Scheme::InternetFacing;
@@ -263,7 +278,7 @@ impl Side<'_> {
             if object.is("service") {
                 let scheme = &manifest["metadata"]["annotations"]["service.beta.kubernetes.io/aws-load-balancer-scheme"];
                 is_public.insert(key.clone(), *scheme == public.api());
-            } else if object.has_alb_class() {
+            } else if object.has_alb_class() && !self.joins_anothers(object, objects) {
                 let group =
                     Some(object.alb_annotation("group.name")).filter(|group| !group.is_empty());
                 *is_public

@@ -12,6 +12,8 @@ pub struct ExistingFacts {
     pub name: String,
     pub found: FoundCluster,
     pub has_agent_addon: bool,
+    /// The service accounts that have a Pod Identity association, whoever made it, as `NAMESPACE/NAME`.
+    pub associated: BTreeSet<String>,
     /// The patterns of the namespaces whose every pod goes to Fargate.
     pub fargate_namespaces: Vec<String>,
     /// Those of its VPC, without the ones outside the region's own zones.

@@ -6,7 +6,6 @@ use eksup_engine::Inventory;
 
 use crate::facts::Facts;
 use crate::facts::existing_cluster::ExistingFacts;
-use crate::kinds::eks::PodIdentity;
 use crate::kinds::kube::Object;
 use crate::stack::Blueprint;
 use crate::stack::pod_roles::ROLE_ANNOTATION;
@@ -30,7 +29,7 @@ pub(in crate::stack) fn settle_identities(
         let is_on_fargate = patterns.any(|pattern| matches_wildcard(pattern, &account.namespace));
         let has_pod_identity = has_agent && !is_on_fargate;
         let live_key = format!("{}/{}", account.namespace, account.name);
-        let is_associated = inventory.get::<PodIdentity>(&live_key).is_some();
+        let is_associated = cluster.associated.contains(&live_key);
         let is_annotated = (inventory.get::<Object>(&format!("serviceaccount/{live_key}")))
             .is_some_and(|live| live.spec.annotation(ROLE_ANNOTATION).is_some());
         if account.is_identity_open {
