@@ -2,9 +2,6 @@
 
 import json
 
-import pytest
-
-from foreign_steps.existing import use_as_existing
 from support import eventually, foreign, load_balancers, rights
 
 ROLE = {"policies": ["AmazonS3ReadOnlyAccess"]}
@@ -21,11 +18,6 @@ OWNER = BASE | {
     "loadBalancerController": {"replicas": 1},
     "apps": {"api": {"image": "nginx", "replicas": 1, "host": "team.example.com", "role": ROLE}},
 }
-
-
-@pytest.mark.parametrize("maker", foreign.MAKERS)
-def test_on_another_tools_cluster(eksup, account, maker):
-    use_as_existing(eksup, account, foreign.MAKERS[maker](account))
 
 
 def test_keys_that_describe_the_cluster_are_refused_beside_it(eksup):

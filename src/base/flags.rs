@@ -102,7 +102,7 @@ pub struct PlanOptions {
     /// Upgrade although EKS's insights that the plan shows are in ERROR
     #[arg(long)]
     pub force_upgrade: bool,
-    /// Take over the releases in `charts`, and the apps' DNS records
+    /// Take over what the file describes and no environment owns: a cluster and its parts, Helm releases, DNS records
     #[arg(long)]
     pub adopt: bool,
 }

@@ -70,6 +70,7 @@ pub enum Command {
     /// Print a config file for a cluster that another tool describes
     #[command(after_help = examples(&[
         ("Convert an eksctl file, without calling AWS", "eksup import --eksctl cluster.yaml > eksup.yaml"),
+        ("Describe a live cluster, to take it over with `up --adopt`", "eksup import --cluster shop --region eu-west-1 > eksup.yaml"),
     ]))]
     Import(import::Options),
     /// Check the config file, without calling AWS
@@ -169,6 +170,7 @@ pub enum Command {
     /// Print a credential for kubectl
     #[command(after_help = examples(&[
         ("Print a credential, as kubectl asks for one", "eksup token --name shop --region us-east-1"),
+        ("The same for a cluster that has a name of its own", "eksup token --cluster Shop_Prod --region us-east-1"),
     ]))]
     Token(token::Options),
     /// List the environments in a region, with their age, expiry and cost

@@ -19,6 +19,9 @@ pub struct Options {
     /// Only what deploy and rollback need, and the cluster access that goes with it
     #[arg(long, conflicts_with_all = ["read_only", "require_boundary"])]
     deploy: bool,
+    /// Add a policy that lets `up --adopt` mark what is not the environment's yet
+    #[arg(long, conflicts_with_all = ["read_only", "deploy"])]
+    adopt: bool,
     /// Allow roles and users to be made only with the file's permissions boundary
     #[arg(long, conflicts_with = "read_only")]
     require_boundary: bool,
@@ -104,6 +107,9 @@ pub async fn run(context: &Context, options: &Options) -> Result<()> {
         false => permissions::policies(&config, &env, access)
             .map_err(|finding| Error::Problems(vec![finding]))?,
     };
+    if options.adopt {
+        policies.extend(permissions::adoption_policies(&env));
+    }
     if prefix.is_some() {
         policies.iter_mut().for_each(widen);
     }
@@ -122,7 +128,12 @@ pub async fn run(context: &Context, options: &Options) -> Result<()> {
     if let Some(access) = cluster_access {
         context.view.say(access.text());
     }
-    if policies.len() > 1 {
+    if options.adopt {
+        context.view.say(format_args!(
+            "These are {} policies. Attach them all, and detach the last once all is adopted.",
+            policies.len()
+        ));
+    } else if policies.len() > 1 {
         context.view.say(format_args!(
             "These are {} policies, because of IAM's size limit. Attach them all.",
             policies.len()

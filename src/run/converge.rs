@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use eksup_config::Config;
 use eksup_engine::{Action, Address, Cause, Change, Outcome, Risk};
+use eksup_model::adoption::has_adopted_cluster;
 use eksup_model::kinds::kube::SecretCopy;
 use eksup_model::record::{Record, State};
 use jiff::Timestamp;
@@ -245,7 +246,9 @@ impl Convergence<'_> {
     fn record(&self, planning: &Planning, state: State) -> Record {
         let record = Record {
             project: self.config.project.clone(),
-            protect: self.config.protect,
+            protect: planning.protects(self.config),
+            adopted: has_adopted_cluster(&planning.inventory),
+            protected_by_adoption: planning.is_protected_by_adoption(self.config),
             host: self.config.host.clone(),
             cluster: planning.document.environment.cluster.clone(),
             existing: planning.blueprint.existing_cluster.clone(),

@@ -1,9 +1,10 @@
 //! What stops a run before its first write.
 
 use eksup_config::Config;
-use eksup_engine::{Address, Cause, Inventory, Kind, Plan, Risk};
+use eksup_engine::{Address, Cause, Inventory, Kind, Plan, Risk, unless_denied};
 use eksup_model::Environment;
 use eksup_model::facts::cluster::Insight;
+use eksup_model::kinds::eks::Cluster;
 use eksup_model::kinds::iam::Role;
 use eksup_model::kinds::kube::Object;
 use eksup_model::record::Record;
@@ -12,6 +13,7 @@ use eksup_model::stack::Finding;
 use eksup_model::target_cluster::TargetCluster;
 
 use super::planning::Planning;
+use super::session::Session;
 use crate::base::error::{Error, Result};
 
 pub fn same_project(
@@ -58,14 +60,40 @@ pub fn same_cluster(env: &Environment, record: Option<&Record>) -> Result<()> {
     else {
         return Ok(());
     };
-    let actual = record.cluster.as_ref().unwrap_or(&env.name);
-    Err(Error::hinted(
+    Err(other_cluster(
+        env,
+        record.cluster.as_ref().unwrap_or(&env.name),
+    ))
+}
+
+/// The same by the clusters' tags, for an environment that has lost its record.
+pub async fn no_other_cluster(
+    session: &Session,
+    config: &Config,
+    inventory: &Inventory,
+) -> Result<()> {
+    let has_cluster = inventory.all::<Cluster>().next().is_some();
+    // In an existing VPC, an environment may own nothing but what its cluster holds.
+    let may_exist = config.network.vpc.is_some() || inventory.resources().next().is_some();
+    if has_cluster || !config.has_own_cluster() || !may_exist {
+        return Ok(());
+    }
+    let env = session.env();
+    let found = unless_denied(session.aws.clusters().await, drop)?.unwrap_or_default();
+    match (found.iter()).find(|(_, one)| one.environment.as_ref() == Some(&env.name)) {
+        Some((actual, _)) if actual != env.cluster_name() => Err(other_cluster(env, actual)),
+        _ => Ok(()),
+    }
+}
+
+fn other_cluster(env: &Environment, actual: &str) -> Error {
+    Error::hinted(
         format!(
             "cluster.name cannot change: the cluster of {} is {actual}",
             env.name
         ),
         format!("set `cluster.name: {actual}`, or choose another name for a new environment"),
-    ))
+    )
 }
 
 /// An environment never moves between clusters, and takes over the one that it uses only by `--adopt`.
@@ -157,7 +185,7 @@ pub fn protection(config: &Config, planning: &Planning) -> Option<Finding> {
         .record
         .as_ref()
         .is_some_and(|record| record.protect);
-    let is_protected = is_recorded || (config.protect && planning.exists());
+    let is_protected = is_recorded || (planning.protects(config) && planning.exists());
     if !is_protected {
         return load_balancer_protection(planning);
     }
@@ -179,7 +207,7 @@ pub fn protection(config: &Config, planning: &Planning) -> Option<Finding> {
     if (changes.iter()).any(|one| one.action.is_destructive() && !copies.contains(&one.address)) {
         harms.insert(0, "deletes or replaces resources");
     }
-    harms.extend((!config.protect).then_some("lifts its protection"));
+    harms.extend((!planning.protects(config)).then_some("lifts its protection"));
     (!harms.is_empty()).then(|| {
         Finding::new(
             format!(

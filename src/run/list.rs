@@ -73,32 +73,21 @@ async fn read_region(context: &Context, account: &Account) -> (Vec<Entry>, Vec<F
         .collect();
     errors.dedup();
 
-    let ours = |name: &str| {
-        clusters
-            .as_ref()
-            .ok()?
-            .get(name)
-            .filter(|cluster| cluster.is_ours)
-    };
+    let owned = (clusters.iter().flatten())
+        .filter_map(|(name, one)| Some((one.environment.as_ref()?, (name, one))));
+    let owned: BTreeMap<_, _> = owned.collect();
     let mut names: BTreeSet<String> = tagged.into_iter().chain(with_roles).flatten().collect();
     let all_stored = || records.iter().flatten();
     names.extend(
         (all_stored().filter(|(_, stored)| stored.is_in_use())).map(|(name, _)| name.clone()),
     );
-    names.extend(
-        clusters
-            .iter()
-            .flat_map(BTreeMap::keys)
-            .filter(|name| ours(name).is_some())
-            .cloned(),
-    );
+    names.extend(owned.keys().copied().cloned());
     // A cluster that admits only some addresses could keep the listing waiting for a timeout.
-    let open =
-        (clusters.iter().flatten()).filter(|(_, cluster)| cluster.is_ours && cluster.is_open);
+    let open = owned.iter().filter(|(_, (_, cluster))| cluster.is_open);
     let noted: Vec<_> =
         (all_stored().flat_map(|(_, stored)| stored.unjudged_volumes.clone())).collect();
     let (found, existing) = tokio::join!(
-        previews::on_hosts(account, open.map(|(name, _)| name)),
+        previews::on_hosts(account, open.map(|(host, (cluster, _))| (*host, *cluster))),
         account.existing_volumes(&noted)
     );
     let existing = existing.unwrap_or_else(|fault| {
@@ -168,11 +157,20 @@ async fn read_region(context: &Context, account: &Account) -> (Vec<Entry>, Vec<F
             .and_then(|record| Some(record.existing.as_ref()?.name.clone()));
         let cluster = match &existing_cluster {
             Some(existing) => clusters.as_ref().ok().and_then(|all| all.get(existing)),
-            None => ours(host.as_ref().unwrap_or(&name)),
+            None => owned
+                .get(host.as_ref().unwrap_or(&name))
+                .map(|(_, one)| *one),
         };
+        let own_name = owned.get(&name).map(|(own, _)| own.as_str());
+        let own_name = own_name.or(record.as_ref().and_then(|one| one.cluster.as_deref()));
+        let env = account
+            .environment(&name)
+            .with_cluster(own_name)
+            .env()
+            .clone();
         let lease = stored.and_then(StoredRecord::live_lease);
         Entry {
-            env: account.environment(&name).env().clone(),
+            env,
             state,
             cluster_version: cluster.and_then(|cluster| cluster.version.clone()),
             created_at: record

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use eksup_config::Config;
-use eksup_engine::{Action, Address, Change, Class, FieldChange, Inventory, Plan};
+use eksup_engine::{Action, Address, Change, Class, FieldChange, Inventory, Plan, Remark};
+use eksup_model::adoption;
 use eksup_model::facts::Options;
 use eksup_model::kinds::kube::SecretOutline;
 use eksup_model::record::Record;
@@ -78,35 +79,57 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
     let show_awake = |inventory: &mut Inventory| {
         (sleep.iter()).for_each(|sleep| sleep.show_groups_awake(inventory))
     };
+    if options.adopt {
+        aws.allow_adoption(config.has_own_cluster());
+    }
     let mut observer = session.observe(record.as_ref(), false).await;
     guards::no_own_cluster(session.env(), &session.cluster, &observer.inventory)?;
+    if record.is_none() {
+        Box::pin(guards::no_other_cluster(
+            session,
+            config,
+            &observer.inventory,
+        ))
+        .await?;
+    }
     if !config.access.auditors.is_empty() && memory.salt.is_none() {
         memory.salt = SecretOutline::salt_in(&observer.inventory).or_else(|| Some(new_salt()));
     }
     // The graph reads earlier choices from the inventory, and may itself name more to look for.
-    let (facts, blueprint) = loop {
+    let (facts, blueprint, plan, conflicts, denied) = loop {
         show_awake(&mut observer.inventory);
         let (inventory, pass) = (&observer.inventory, observer.pass());
         let mut facts = aws.facts(config, options, inventory, pass).await?;
         facts.workloads = (kube.facts(config, &facts, options, inventory, &memory)).await?;
         let blueprint = stack::build(config, session.env(), &facts, options, inventory, &memory);
-        if !observer.widen(&blueprint.graph).await {
-            break (facts, blueprint);
+        if observer.widen(&blueprint.graph).await {
+            continue;
         }
-    };
+        show_awake(&mut observer.inventory);
 
-    show_awake(&mut observer.inventory);
-    let mut plan = Plan::converge(&blueprint.graph, &observer.inventory, &memory);
-    let conflicts = observer.conflicts(&blueprint.graph, &plan).await;
-    let (denied, conflicts): (Vec<_>, Vec<_>) = conflicts.into_iter().partition(|found| {
-        found
-            .as_ref()
-            .is_err_and(|fault| fault.class == Class::Denied)
-    });
-    let mut conflicts = conflicts.into_iter().collect::<Result<Vec<_>, _>>()?;
-    if observer.adopt(&plan, &mut conflicts).await? {
-        plan = Plan::converge(&blueprint.graph, &observer.inventory, &memory);
-    }
+        let mut plan = Plan::converge(&blueprint.graph, &observer.inventory, &memory);
+        let conflicts = observer.conflicts(&blueprint.graph, &plan).await;
+        let (denied, conflicts): (Vec<_>, Vec<_>) = conflicts.into_iter().partition(|found| {
+            found
+                .as_ref()
+                .is_err_and(|fault| fault.class == Class::Denied)
+        });
+        let mut conflicts = conflicts.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let in_aws = |all: &[Remark]| {
+            all.iter()
+                .filter(|one| adoption::covers(&one.address))
+                .count()
+        };
+        let before = in_aws(&conflicts);
+        if observer.adopt(&plan, &mut conflicts).await? {
+            // What is adopted in AWS brings earlier choices of its own, such as its versions.
+            if in_aws(&conflicts) < before {
+                continue;
+            }
+            plan = Plan::converge(&blueprint.graph, &observer.inventory, &memory);
+        }
+        break (facts, blueprint, plan, conflicts, denied);
+    };
     let pass = observer.pass().clone();
     let inventory = observer.inventory;
     let unread = session.unread(&inventory);
@@ -115,11 +138,11 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
     document.expires_at = record.as_ref().and_then(|record| record.expires_at);
     document.blockers.extend(blueprint.blockers.iter().cloned());
     document.blockers.extend(conflicts.iter().map(|conflict| {
-            Finding::new(
-                format!("{}: {}", conflict.address, conflict.message),
-                "eksup never touches what it did not make: choose another name, or delete that resource",
-            )
-        }));
+        Finding::new(
+            format!("{}: {}", conflict.address, conflict.message),
+            adoption::conflict_hint(&conflict.address, session.env(), options.adopt),
+        )
+    }));
     document.warnings.extend(blueprint.warnings.iter().cloned());
     let names = (denied.iter()).filter_map(|found| found.as_ref().err());
     let names = names.map(|fault| unchecked("names already in use", fault));
@@ -172,8 +195,20 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
 
 /// Puts the plan into the document, once no check can revise it any more.
 fn describe_plan(planning: &mut Planning, config: &Config) {
-    let recorded = record_change(config, planning.record.as_ref()).filter(|_| planning.exists());
+    let disturbances = adoption::review(&mut planning.plan, &planning.document.environment);
+    let takes_cluster = adoption::adopts_cluster(&planning.plan);
+    let protects = planning.protects(config);
+    let recorded = record_change(config, protects, planning.record.as_ref());
+    // What is adopted begins as a new environment does, with the record that its file gives.
+    let is_new = takes_cluster && (protects || planning.record.is_none());
+    let recorded = recorded.filter(|_| planning.exists() && !is_new);
     let (plan, document) = (&planning.plan, &mut planning.document);
+    document.blockers.extend(disturbances);
+    if takes_cluster && protects {
+        let note =
+            "an adopted environment is protected from `down` until its file has `protect: false`";
+        document.notes.push(note.to_owned());
+    }
     document.include(plan);
     document.changes.extend(recorded);
     document.blockers.extend(guards::foundations_stay(plan));
@@ -199,12 +234,12 @@ fn ttl_refusal(ttl: Ttl, config: &Config, planning: &Planning) -> Option<Finding
 }
 
 /// The keys of the file that live in the record alone.
-fn record_change(config: &Config, record: Option<&Record>) -> Option<Change> {
+fn record_change(config: &Config, protects: bool, record: Option<&Record>) -> Option<Change> {
     let mut fields = vec![
         FieldChange::new(
             "protect",
             json!(record.is_some_and(|record| record.protect)),
-            json!(config.protect),
+            json!(protects),
         ),
         FieldChange::new(
             "project",

@@ -1,7 +1,9 @@
 //! A plan with its inputs, as the checks read and revise it.
 
 use eksup_aws::StoredRecord;
+use eksup_config::Config;
 use eksup_engine::{Address, Inventory, Kind, Live, Pass, Plan};
+use eksup_model::adoption;
 use eksup_model::facts::Facts;
 use eksup_model::impact::Transition;
 use eksup_model::kinds::kube::Object;
@@ -31,6 +33,17 @@ pub struct Planning {
 impl Planning {
     pub fn exists(&self) -> bool {
         self.record.is_some() || self.inventory.resources().next().is_some()
+    }
+
+    /// Whether the run leaves the environment protected.
+    pub fn protects(&self, config: &Config) -> bool {
+        config.protect || self.is_protected_by_adoption(config)
+    }
+
+    /// Adopting a cluster protects it, until a file says either way.
+    pub fn is_protected_by_adoption(&self, config: &Config) -> bool {
+        let was = (self.record.as_ref()).is_some_and(|record| record.protected_by_adoption);
+        !config.states_protect && (was || adoption::adopts_cluster(&self.plan))
     }
 
     pub fn is_all_read(&self) -> bool {

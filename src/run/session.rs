@@ -183,7 +183,9 @@ impl ClusterSource for EksCluster {
         let found = self.aws.cluster_endpoint(&self.target.name).await?;
         // A stranger's cluster of the same name holds nothing of ours.
         let ours = found.filter(|cluster| {
-            self.access == Access::Foreign || self.target.is_tagged(cluster.owner.as_ref())
+            self.access == Access::Foreign
+                || self.target.is_tagged(cluster.owner.as_ref())
+                || (cluster.owner.is_none() && self.aws.may_adopt_cluster())
         });
         Ok(ours.map(|cluster| Endpoint {
             restriction: if !cluster.is_public {

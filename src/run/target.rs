@@ -1,5 +1,7 @@
 //! The environment that a command is about, for the commands that need no file.
 
+use std::collections::BTreeMap;
+
 use eksup_aws::{Aws, StoredRecord};
 use eksup_engine::{Class, Inventory};
 use eksup_model::record::Record;
@@ -50,22 +52,26 @@ pub async fn locate(context: &Context) -> Result<(Aws, eksup_config::Target, Sto
 }
 
 /// The host of a preview whose record is lost, if the name is not that of an environment in AWS.
-async fn lost_host(context: &Context, aws: &Aws) -> Result<Option<String>> {
-    let name = &aws.env().name;
+/// If a cluster is tagged as that environment's, `aws` learns its name.
+async fn lost_host(context: &Context, aws: &mut Aws) -> Result<Option<String>> {
+    let name = &aws.env().name.clone();
     let warn = |subject: String, fault| context.view.warn(&unchecked(&subject, &fault));
     let read = tokio::try_join!(aws.clusters(), aws.tagged_environments());
-    let hosts: Vec<_> = match read {
-        Ok((_, tagged)) if tagged.contains(name) => return Ok(None),
-        Ok((clusters, _)) => (clusters.into_iter())
-            .filter_map(|(name, cluster)| cluster.is_ours.then_some(name))
-            .collect(),
+    let (clusters, tagged) = match read {
+        Ok(read) => read,
         Err(fault) if fault.class == Class::Denied => {
             warn(format!("whether {name} is a preview"), fault);
             return Ok(None);
         }
         Err(fault) => return Err(fault.into()),
     };
-    if hosts.contains(name) {
+    let hosts: BTreeMap<_, _> = (clusters.into_iter())
+        .filter_map(|(name, cluster)| Some((cluster.environment?, name)))
+        .collect();
+    if let Some(cluster) = hosts.get(name) {
+        *aws = aws.clone().with_cluster(Some(cluster));
+    }
+    if hosts.contains_key(name) || tagged.contains(name) {
         return Ok(None);
     }
     let search = async { Ok(previews::on_hosts(aws, &hosts).await) };
@@ -94,13 +100,13 @@ async fn lost_host(context: &Context, aws: &Aws) -> Result<Option<String>> {
 impl Target {
     /// The record says whether the environment is a preview, or else the file, or else its host.
     pub async fn find(context: &Context) -> Result<Self> {
-        let (aws, file, stored) = locate(context).await?;
+        let (mut aws, file, stored) = locate(context).await?;
         let record = stored.record()?;
         let host = match (&record, &file.host) {
             (Some(record), _) => record.host.clone(),
             (None, Some(host)) => Some(host.clone()),
             (None, None) if file.existing.is_some() => None,
-            (None, None) => Box::pin(lost_host(context, &aws)).await?,
+            (None, None) => Box::pin(lost_host(context, &mut aws)).await?,
         };
         let existing = match &record {
             Some(record) => record.existing.clone(),

@@ -79,7 +79,15 @@ impl Teardown {
         document.is_teardown = true;
         document.warnings.clone_from(&reading.warnings);
         document.blockers.extend(reading.blockers.iter().cloned());
-        if record.as_ref().is_some_and(|record| record.protect) {
+        if record
+            .as_ref()
+            .is_some_and(|record| record.protected_by_adoption)
+        {
+            document.blockers.push(Finding::new(
+                format!("{name} is protected, because its cluster was adopted"),
+                "set `protect: false` in its file and run `eksup up --override-protection` first",
+            ));
+        } else if record.as_ref().is_some_and(|record| record.protect) {
             document.blockers.push(protected(name));
         } else if file_protects && (record.is_some() || !plan.changes.is_empty()) {
             document.blockers.push(Finding::new(

@@ -145,7 +145,9 @@ def check_granted(operations, account):
     called = called_by_eksup(operations)
     if called and not _ever_granted:
         with tempfile.TemporaryDirectory() as root, closing(Eksup(account, Path(root))) as eksup:
-            _ever_granted.update(actions(eksup.json("policy", config=EVERYTHING)["policies"]))
+            _ever_granted.update(
+                actions(eksup.json("policy", "--adopt", config=EVERYTHING)["policies"])
+            )
     refused = ", ".join(sorted(called - _ever_granted))
     assert not refused, f"no kind's permissions allow {refused}, or EVERYTHING lacks that kind"
 

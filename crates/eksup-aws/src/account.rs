@@ -214,6 +214,7 @@ impl Account {
             env: Arc::new(env),
             target: None,
             is_denied_group_tags: Arc::default(),
+            adoption: Arc::default(),
             locked_copy: LockedCopy::default(),
             secret_values: SecretValues::default(),
         }

@@ -17,6 +17,7 @@ macro_rules! all {
 
 mod account;
 mod acm;
+mod adoption;
 mod audit;
 mod autoscaling;
 mod cloudformation;
@@ -29,6 +30,7 @@ mod error;
 mod facts;
 mod fan_out;
 mod iam;
+mod import;
 mod karpenter_queue;
 mod kms;
 mod launches;
@@ -58,6 +60,7 @@ use std::sync::atomic::AtomicBool;
 use eksup_engine::Registry;
 use eksup_model::Environment;
 use eksup_model::facts::ownership::Owners;
+use eksup_model::kinds::iam::OidcProvider;
 use eksup_model::target_cluster::TargetCluster;
 
 pub use account::{Account, Connection};
@@ -76,6 +79,7 @@ pub struct Aws {
     target: Option<Arc<TargetCluster>>,
     /// This run was denied tagging a managed group's Auto Scaling group, and tries no more.
     is_denied_group_tags: Arc<AtomicBool>,
+    adoption: Arc<adoption::Allowance>,
     locked_copy: ssm::LockedCopy,
     secret_values: secrets::SecretValues,
 }
@@ -107,6 +111,7 @@ impl Aws {
         }
         eksup_model::kinds::provide_aws(self, registry);
         sweep::register(self, registry);
+        registry.probe::<OidcProvider>(self.clone());
     }
 }
 

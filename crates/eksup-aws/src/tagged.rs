@@ -6,6 +6,7 @@ use aws_sdk_iam::types as iam;
 use eksup_engine::{Kind, Live};
 use eksup_model::Tags;
 use eksup_model::facts::vpc;
+use eksup_model::tags::ENVIRONMENT;
 
 use crate::Aws;
 
@@ -69,9 +70,16 @@ impl Aws {
         found: Option<impl Tagged>,
         wanted: &Tags,
     ) -> Option<String> {
-        match self.key_of::<K>(found?) {
+        let found = found?.plain_tags();
+        let other = found
+            .get(ENVIRONMENT)
+            .filter(|name| **name != self.env.name);
+        match self.key_of::<K>(&found) {
             None => Some(format!(
-                "{what} already exists, and is not this environment's"
+                "{what} already exists, and is not this environment's{}",
+                other
+                    .map(|name| format!(": it belongs to the environment {name}"))
+                    .unwrap_or_default()
             )),
             own if own == self.key_of::<K>(wanted) => None,
             Some(key) => Some(format!("{what} is still in use as {}/{key}", K::NAME)),

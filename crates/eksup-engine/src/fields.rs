@@ -105,6 +105,12 @@ impl Fields {
         &mut self.0[index]
     }
 
+    /// The value of one field, or null.
+    pub fn value(&self, path: &str) -> &Value {
+        let field = self.0.iter().find(|field| field.path == path);
+        field.map_or(&Value::Null, |field| &field.value)
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &'static str> {
         self.0.iter().map(|field| field.path)
     }

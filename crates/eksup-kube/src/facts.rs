@@ -6,7 +6,7 @@ use eksup_model::facts::workloads::WorkloadFacts;
 use eksup_model::facts::{Facts, Options};
 use eksup_model::kinds::helm::Release;
 use eksup_model::kinds::kube::{
-    CONTROLLER_NAMESPACE, INGRESS_CLASS, Object, WEBHOOK_SECRET, auto_mode,
+    CONTROLLER_NAMESPACE, INGRESS_CLASS, INGRESS_CONTROLLER, Object, WEBHOOK_SECRET, auto_mode,
 };
 use k8s_openapi::Resource;
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
@@ -105,18 +105,26 @@ impl Kube {
             .iter()
             .filter_map(Object::scale_target)
             .collect();
-        if self.is_on_existing {
+        if self.is_on_existing || config.load_balancer_controller.existing {
             let read = || Box::pin(self.installed(config, &namespaces));
             found.installed = Some(self.pace.retry(read).await?);
         } else if self.is_preview {
             let list = || self.api.objects::<IngressClass>(Query::default());
+            let mut has_other_class = false;
             for class in self.pace.retry(list).await? {
                 if class.manifest["spec"]["controller"] == auto_mode::INGRESS_CONTROLLER {
                     let group = auto_mode::group_of_class(class.name());
                     found.host_auto_mode_groups.extend(group.map(str::to_owned));
                 } else {
                     found.host_has_controller |= class.name() == INGRESS_CLASS;
+                    has_other_class |= class.manifest["spec"]["controller"] == INGRESS_CONTROLLER;
                 }
+            }
+            // The host uses a controller that it found, under whatever name its class has.
+            if has_other_class && !found.host_has_controller {
+                let read = || Box::pin(self.installed(config, &namespaces));
+                found.installed = Some(self.pace.retry(read).await?);
+                found.host_has_controller = true;
             }
         }
         if !self.owns_cluster() && config.workloads().any(|one| one.app.node_group.is_some()) {

@@ -18,6 +18,7 @@ mod existing_cluster;
 mod facts;
 mod fargate;
 pub mod helm;
+mod import;
 mod job_runs;
 mod last_lines;
 mod load_balancer_keeper;

@@ -2,6 +2,7 @@
 //!
 //! This crate serves the `eksup` binary and has no stable interface.
 
+pub mod adoption;
 pub mod attribution;
 pub mod audit;
 pub mod cloudformation;
@@ -13,6 +14,7 @@ pub mod ecr;
 mod environment;
 pub mod facts;
 pub mod impact;
+pub mod import;
 pub mod kinds;
 pub mod launches;
 pub mod makers;

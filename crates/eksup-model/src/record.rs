@@ -53,6 +53,12 @@ pub struct Record {
     /// The cluster that it, or its host, uses without managing it. Since format 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub existing: Option<ExistingCluster>,
+    /// Another tool made its cluster. Since format 2.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
+    /// Adopting turned `protect` on, and no file has had that key since. Since format 2.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protected_by_adoption: bool,
     #[serde(skip)]
     pub memory: Memory,
     /// Stored with the memory, since it too can outgrow the head.
@@ -119,6 +125,8 @@ impl Record {
             host: None,
             cluster: None,
             existing: None,
+            adopted: false,
+            protected_by_adoption: false,
             memory: Memory::default(),
             releases: Releases::default(),
             sleep: None,
@@ -134,6 +142,7 @@ impl Record {
             && self.existing.is_none()
             && self.sleep.is_none()
             && self.cluster.is_none()
+            && !self.adopted
         {
             1
         } else {

@@ -8,6 +8,12 @@ pub const ENVIRONMENT: &str = "eksup:env";
 pub const ADDRESS: &str = "eksup:address";
 /// Only on IAM objects, which belong to no region.
 pub const REGION: &str = "eksup:region";
+/// On a cluster that is not named after its environment. It holds the cluster's name, so that a
+/// copy of these tags on another cluster means nothing.
+pub const CLUSTER: &str = "eksup:cluster";
+/// On what `--adopt` took over. Such a resource keeps its own `Name` tag, or its lack of one.
+pub const ORIGIN: &str = "eksup:origin";
+pub const ADOPTED: &str = "adopted";
 /// On a group that Cluster Autoscaler scales. Its value is the environment's name.
 pub const AUTOSCALE: &str = "eksup:autoscale";
 /// Starts the tags from which Cluster Autoscaler learns what a node of an empty group would be like.

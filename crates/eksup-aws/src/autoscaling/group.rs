@@ -12,6 +12,7 @@ use super::roll::scale_of;
 use super::settings::{hook_specification, tags_to_sdk, warm_pool_of};
 use super::{BUSY, in_service, lagging, launch, subnets_of, tags_of, unless_gone};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::values::text;
 
@@ -113,6 +114,28 @@ impl Provider<AutoScalingGroup> for Aws {
         Ok(reply.map_or(Removal::Gone, |_| Removal::Started))
     }
 
+    async fn adoptable(
+        &self,
+        wanted: &AutoScalingGroup,
+        _pass: &Pass,
+    ) -> Result<Option<Live<AutoScalingGroup>>> {
+        let found = match self.scaling_group(&wanted.name).await? {
+            Some(group) => Some(self.in_full("", &group).await?),
+            None => None,
+        };
+        Ok(self.as_taken_back(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(
+        &self,
+        live: &Live<AutoScalingGroup>,
+        wanted: &AutoScalingGroup,
+        _step: &Step,
+    ) -> Result<()> {
+        self.retag_scaling_group(&live.id, marking(&wanted.tags))
+            .await
+    }
+
     async fn conflict(&self, wanted: &AutoScalingGroup, _pass: &Pass) -> Result<Option<String>> {
         let found = self.scaling_group(&wanted.name).await?;
         let tags = found.as_ref().map(tags_of);
@@ -137,7 +160,7 @@ impl Aws {
         .await
     }
 
-    async fn in_full(
+    pub(crate) async fn in_full(
         &self,
         key: &str,
         group: &sdk::AutoScalingGroup,

@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 use aws_sdk_autoscaling::types as sdk;
-use eksup_engine::{FieldChange, Live, Pass, Provider, Removal, Result, Status, Step};
+use eksup_engine::{FieldChange, Live, Pass, Provider, Removal, Result, Status, Step, UNKNOWN};
 use eksup_model::kinds::compute::{NodeGroup, Schedule};
 use futures::future::try_join_all;
 
@@ -64,10 +64,39 @@ impl Provider<Schedule> for Aws {
         unless_gone(request.send().await.or_fault())?;
         Ok(Removal::Gone)
     }
+
+    /// Only a group that is being taken back can have one that is not listed.
+    async fn conflict(&self, wanted: &Schedule, _pass: &Pass) -> Result<Option<String>> {
+        let found = self.left_schedule(wanted).await?;
+        Ok(found.map(|_| "its group has it already".to_owned()))
+    }
+
+    async fn adoptable(&self, wanted: &Schedule, _pass: &Pass) -> Result<Option<Live<Schedule>>> {
+        self.left_schedule(wanted).await
+    }
+
+    /// It takes no marks, and is ours along with its group.
+    async fn adopt(&self, _live: &Live<Schedule>, _wanted: &Schedule, _step: &Step) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Aws {
-    async fn schedules(&self, group_key: &str, group: &str) -> Result<Vec<Live<Schedule>>> {
+    async fn left_schedule(&self, wanted: &Schedule) -> Result<Option<Live<Schedule>>> {
+        if !self.may_adopt_cluster() || wanted.auto_scaling_group == UNKNOWN {
+            return Ok(None);
+        }
+        let all = self
+            .schedules(split(&wanted.key).0, &wanted.auto_scaling_group)
+            .await?;
+        Ok(all.into_iter().find(|one| one.key == wanted.key))
+    }
+
+    pub(crate) async fn schedules(
+        &self,
+        group_key: &str,
+        group: &str,
+    ) -> Result<Vec<Live<Schedule>>> {
         let actions = unless_gone(
             all!(
                 self.autoscaling()
@@ -82,6 +111,7 @@ impl Aws {
                 .strip_prefix(Schedule::PREFIX)?;
             let key = format!("{group_key}/{name}");
             let spec = Schedule {
+                key: key.clone(),
                 auto_scaling_group: group.to_owned(),
                 cron: action.recurrence.unwrap_or_default(),
                 time_zone: action.time_zone.unwrap_or_default(),

@@ -7,6 +7,7 @@ use futures::future::try_join_all;
 use super::template_data::{from_sdk, to_sdk};
 use super::{filter, tag_specification, tags_of};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::values::{returned, text};
 
@@ -101,6 +102,28 @@ impl Provider<LaunchTemplate> for Aws {
         Ok(Removal::Gone)
     }
 
+    async fn adoptable(
+        &self,
+        wanted: &LaunchTemplate,
+        _pass: &Pass,
+    ) -> Result<Option<Live<LaunchTemplate>>> {
+        let named = [filter("launch-template-name", [&wanted.name])];
+        let found = match self.launch_templates(&named).await?.pop() {
+            Some(template) => self.at_latest_version(String::new(), &template).await?,
+            None => None,
+        };
+        Ok(self.as_taken_back(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(
+        &self,
+        live: &Live<LaunchTemplate>,
+        wanted: &LaunchTemplate,
+        _step: &Step,
+    ) -> Result<()> {
+        self.edit_ec2_tags(&live.id, marking(&wanted.tags)).await
+    }
+
     async fn conflict(&self, wanted: &LaunchTemplate, _pass: &Pass) -> Result<Option<String>> {
         let named = [filter("launch-template-name", [&wanted.name])];
         let found = self.launch_templates(&named).await?.pop();
@@ -148,10 +171,18 @@ impl Aws {
         &self,
         template: &sdk::LaunchTemplate,
     ) -> Result<Option<Live<LaunchTemplate>>> {
+        match self.key_of::<LaunchTemplate>(template) {
+            Some(key) => self.at_latest_version(key, template).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn at_latest_version(
+        &self,
+        key: String,
+        template: &sdk::LaunchTemplate,
+    ) -> Result<Option<Live<LaunchTemplate>>> {
         let tags = tags_of(template.tags());
-        let Some(key) = self.env.key_of::<LaunchTemplate>(&tags) else {
-            return Ok(None);
-        };
         let id = text(template.launch_template_id());
         let Some(latest) = self.template_version(Template::Id(&id), "$Latest").await? else {
             return Ok(None);

@@ -5,6 +5,7 @@ use eksup_model::kinds::compute::PlacementGroup;
 
 use super::{filter, tag_specification, tags_of};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::values::{returned, text, word};
 
@@ -53,6 +54,27 @@ impl Provider<PlacementGroup> for Aws {
             .blocked_on(&["InvalidPlacementGroup.InUse"]);
         reply.none_on(&["InvalidPlacementGroup.Unknown"])?;
         Ok(Removal::Started)
+    }
+
+    async fn adoptable(
+        &self,
+        wanted: &PlacementGroup,
+        _pass: &Pass,
+    ) -> Result<Option<Live<PlacementGroup>>> {
+        let named = self
+            .placement_groups(filter("group-name", [&wanted.name]))
+            .await?;
+        let found = named.first().map(|group| live(String::new(), group));
+        Ok(self.as_taken_back(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(
+        &self,
+        live: &Live<PlacementGroup>,
+        wanted: &PlacementGroup,
+        _step: &Step,
+    ) -> Result<()> {
+        self.edit_ec2_tags(&live.id, marking(&wanted.tags)).await
     }
 
     async fn conflict(&self, wanted: &PlacementGroup, _pass: &Pass) -> Result<Option<String>> {

@@ -39,7 +39,10 @@ impl Aws {
 
     /// Applies the changes to the field `tags`, if there are any.
     pub(crate) async fn retag_ec2(&self, id: &str, changes: &[FieldChange]) -> Result<()> {
-        let edits = TagEdits::of("tags", changes);
+        self.edit_ec2_tags(id, TagEdits::of("tags", changes)).await
+    }
+
+    pub(crate) async fn edit_ec2_tags(&self, id: &str, edits: TagEdits) -> Result<()> {
         let edit = async {
             if !edits.remove.is_empty() {
                 let keys = edits

@@ -5,12 +5,14 @@ use aws_sdk_eks::types::{self as sdk, AccessScope, AccessScopeType};
 use eksup_engine::{
     Changes, Class, FieldChange, Live, Pass, Provider, Purpose, Removal, Result, Status, Step,
 };
+use eksup_model::adoption::is_unowned;
 use eksup_model::kinds::eks::AccessEntry;
 use eksup_model::kinds::iam::principal_key;
 use jiff::Timestamp;
 
 use super::{IN_USE, NOT_FOUND, tag_map, tags_of};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::fan_out::read_each;
 use crate::values::{returned, text, timestamp};
@@ -25,8 +27,10 @@ impl Provider<AccessEntry> for Aws {
         principals.retain(|arn| pass.purpose() != Purpose::Recorded || is_named(arn));
         let mut found =
             read_each(principals.iter().map(|arn| self.read_entry(arn)).collect()).await?;
+        let adopts = self.adopts_with_cluster(pass).await?;
         found.retain(|entry| {
-            self.owns_entry(entry) || (entry.spec.is_eks_own && is_named(&entry.spec.principal))
+            self.owns_entry(entry)
+                || (serves_as_it_is(entry, adopts) && is_named(&entry.spec.principal))
         });
         Ok(found)
     }
@@ -139,13 +143,40 @@ impl Provider<AccessEntry> for Aws {
         Ok(Removal::Gone)
     }
 
+    async fn adoptable(
+        &self,
+        wanted: &AccessEntry,
+        _pass: &Pass,
+    ) -> Result<Option<Live<AccessEntry>>> {
+        let mut found = self.read_entry(&wanted.principal).await?;
+        if let Some(entry) = &mut found {
+            entry.spec.is_eks_own = false;
+        }
+        Ok(self.as_adopted(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(
+        &self,
+        live: &Live<AccessEntry>,
+        wanted: &AccessEntry,
+        _step: &Step,
+    ) -> Result<()> {
+        let mut edits = marking(&wanted.tags);
+        let id = wanted.principal_id.clone();
+        edits
+            .set
+            .extend(id.map(|id| (PRINCIPAL_ID_TAG.to_owned(), id)));
+        self.edit_eks_tags(&live.id, edits).await
+    }
+
     async fn conflict(&self, wanted: &AccessEntry, pass: &Pass) -> Result<Option<String>> {
-        if !self.has_cluster(pass).await? {
+        if !self.has_access_entries(pass).await? {
             return Ok(None);
         }
+        let adopts = self.adopts_with_cluster(pass).await?;
         let found = self.read_entry(&wanted.principal).await?;
         let is_taken =
-            found.is_some_and(|entry| !self.owns_entry(&entry) && !entry.spec.is_eks_own);
+            found.is_some_and(|entry| !self.owns_entry(&entry) && !serves_as_it_is(&entry, adopts));
         Ok(is_taken.then(|| {
             format!(
                 "{} already has an access entry, which eksup did not make",
@@ -156,10 +187,17 @@ impl Provider<AccessEntry> for Aws {
 }
 
 impl Aws {
+    /// EKS refuses every call about them on a cluster that reads only aws-auth.
+    async fn has_access_entries(&self, pass: &Pass) -> Result<bool> {
+        let cluster = self.own_cluster(pass).await?;
+        Ok(cluster.is_some_and(|one| one.spec.has_access_entries())
+            && self.has_cluster(pass).await?)
+    }
+
     /// The ARN of every principal that has an access entry.
     pub(crate) async fn principals_with_access(&self, pass: &Pass) -> Result<Vec<String>> {
         struct Principals(Vec<String>);
-        if !self.has_cluster(pass).await? {
+        if !self.has_access_entries(pass).await? {
             return Ok(Vec::new());
         }
         let listed = async { (self.access_entry_principals(self.cluster()).await).map(Principals) };
@@ -169,7 +207,7 @@ impl Aws {
     /// EKS leaves the entry that it made for a group's role. That would shut out the nodes of a
     /// later role with the same ARN, because it stays bound to the old one.
     pub(crate) async fn remove_node_entry(&self, role_arn: &str, step: &Step) -> Result<()> {
-        if step.is_teardown() || !self.has_cluster(&step.pass()).await? {
+        if step.is_teardown() || !self.has_access_entries(&step.pass()).await? {
             return Ok(());
         }
         if let Some(entry) = self.read_entry(role_arn).await?
@@ -249,6 +287,13 @@ impl Aws {
             status: Status::Ready,
         }
     }
+}
+
+/// An admin's entry does, unless the run takes over another tool's cluster, admins and all.
+fn serves_as_it_is(entry: &Live<AccessEntry>, adopts: bool) -> bool {
+    let spec = &entry.spec;
+    spec.is_eks_own
+        && !(adopts && spec.entry_type == AccessEntry::STANDARD && is_unowned(&spec.tags))
 }
 
 fn policy_of(associated: &sdk::AssociatedAccessPolicy) -> Option<(String, Vec<String>)> {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::pod_identity::new_role_may_lag;
 use super::{IN_USE, NOT_FOUND, UpdateTarget, tag_map, tags_of};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::fan_out::read_each;
 use crate::values::{returned, text};
@@ -118,6 +119,17 @@ impl Provider<Addon> for Aws {
         Ok(started.map_or(Removal::Gone, |_| Removal::Started))
     }
 
+    async fn adoptable(&self, wanted: &Addon, _pass: &Pass) -> Result<Option<Live<Addon>>> {
+        let found = self.whole_addon(&wanted.name).await?;
+        Ok(self.as_adopted(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(&self, live: &Live<Addon>, wanted: &Addon, _step: &Step) -> Result<()> {
+        let mut edits = marking(&wanted.tags);
+        edits.set.extend(cluster_version_tag(wanted));
+        self.edit_eks_tags(&live.id, edits).await
+    }
+
     async fn conflict(&self, wanted: &Addon, pass: &Pass) -> Result<Option<String>> {
         if !self.has_cluster(pass).await? {
             return Ok(None);
@@ -130,11 +142,26 @@ impl Provider<Addon> for Aws {
 
 impl Aws {
     async fn read_addon(&self, name: &str) -> Result<Option<Live<Addon>>> {
+        self.any_addon(name, |tags| self.env.key_of::<Addon>(tags))
+            .await
+    }
+
+    /// Whoever made it.
+    pub(crate) async fn whole_addon(&self, name: &str) -> Result<Option<Live<Addon>>> {
+        self.any_addon(name, |_| Some(String::new())).await
+    }
+
+    /// The add-on, if `key` gives its tags a key.
+    async fn any_addon(
+        &self,
+        name: &str,
+        key: impl Fn(&Tags) -> Option<String>,
+    ) -> Result<Option<Live<Addon>>> {
         let Some(addon) = self.addon(self.cluster(), name).await? else {
             return Ok(None);
         };
         let tags = tags_of(addon.tags());
-        let Some(key) = self.env.key_of::<Addon>(&tags) else {
+        let Some(key) = key(&tags) else {
             return Ok(None);
         };
         // An add-on names its associations only by their ARNs, which end in their ids.
@@ -193,12 +220,13 @@ fn status_of(addon: &sdk::Addon) -> Status {
     }
 }
 
-/// Others may have written YAML, which is then shown as it is.
+/// Others may have written YAML. Text that is neither is shown as it is.
 fn configuration_of(text: &str) -> Value {
     if text.trim().is_empty() {
         return json!({});
     }
-    serde_json::from_str(text).unwrap_or_else(|_| text.into())
+    let as_yaml = || serde_saphyr::from_str(text).ok().filter(Value::is_object);
+    (serde_json::from_str(text).ok().or_else(as_yaml)).unwrap_or_else(|| text.into())
 }
 
 fn cluster_version_tag(addon: &Addon) -> Tags {

@@ -51,6 +51,22 @@ impl Provider<AutoMode> for Aws {
         self.switch_auto_mode(wanted, step).await
     }
 
+    /// On a cluster of our own, naming it in the file is enough to take it over.
+    async fn conflict(&self, _wanted: &AutoMode, pass: &Pass) -> Result<Option<String>> {
+        let found = self.adoptable_auto_mode(pass).await?;
+        Ok(found.map(|_| "Auto Mode was turned on outside eksup".to_owned()))
+    }
+
+    async fn adoptable(&self, _wanted: &AutoMode, pass: &Pass) -> Result<Option<Live<AutoMode>>> {
+        self.adoptable_auto_mode(pass).await
+    }
+
+    async fn adopt(&self, _live: &Live<AutoMode>, wanted: &AutoMode, step: &Step) -> Result<()> {
+        Provider::<AutoMode>::create(self, wanted, step)
+            .await
+            .map(drop)
+    }
+
     /// The mark goes last, so that a run which is killed takes up the rest.
     async fn delete(&self, _live: &Live<AutoMode>, step: &Step) -> Result<Removal> {
         let Some(cluster) = self.own_cluster(&step.pass()).await? else {
@@ -72,6 +88,16 @@ impl Provider<AutoMode> for Aws {
 }
 
 impl Aws {
+    async fn adoptable_auto_mode(&self, pass: &Pass) -> Result<Option<Live<AutoMode>>> {
+        if !self.adopts_with_cluster(pass).await? {
+            return Ok(None);
+        }
+        let cluster = self.own_cluster(pass).await?;
+        Ok(cluster
+            .filter(|one| one.spec.auto_mode.is_enabled)
+            .map(live))
+    }
+
     /// EKS wants all three switches in every call, even to change only the pools.
     async fn switch_auto_mode(&self, wanted: &AutoMode, step: &Step) -> Result<()> {
         let network = KubernetesNetworkConfigRequest::builder()

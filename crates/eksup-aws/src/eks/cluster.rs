@@ -8,6 +8,7 @@ use aws_sdk_eks::types::{
 use eksup_engine::{
     Class, FieldChange, Live, Pass, Provider, Removal, Result, Status, Step, unknown,
 };
+use eksup_model::adoption::is_unowned;
 use eksup_model::facts::vpc::SecurityGroup;
 use eksup_model::kinds::eks::{Cluster, ClusterOutput};
 use eksup_model::kinds::iam::principal_key;
@@ -18,6 +19,7 @@ use super::cluster_updates::{
 use super::describe::unless_gone;
 use super::{IN_USE, auto_mode, key_arn_of, tag_map, tags_of};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::values::{returned, text};
 
@@ -41,13 +43,10 @@ struct PrimaryGroup(Option<SecurityGroup>);
 #[async_trait]
 impl Provider<Cluster> for Aws {
     async fn list(&self, pass: &Pass) -> Result<Vec<Live<Cluster>>> {
-        let Some(mut cluster) = self.own_cluster(pass).await? else {
-            return Ok(Vec::new());
-        };
-        if let Some(group) = self.primary_group(pass).await? {
-            cluster.spec.primary_group_tags = group.tags;
-        }
-        Ok(vec![cluster])
+        let found = self.with_primary_group(pass).await?;
+        Ok(Vec::from_iter(
+            found.filter(|one| !is_unowned(&one.spec.tags)),
+        ))
     }
 
     async fn create(&self, wanted: &Cluster, step: &Step) -> Result<Live<Cluster>> {
@@ -87,8 +86,7 @@ impl Provider<Cluster> for Aws {
             .set_deletion_protection(wanted.deletion_protection.then_some(true))
             .set_zonal_shift_config(wanted.zonal_shift.map(|_| zonal_shift(wanted)))
             .set_control_plane_scaling_config(wanted.tier.as_ref().map(|_| tier(wanted)))
-            // The managed add-ons take the place of these.
-            .bootstrap_self_managed_addons(false)
+            .bootstrap_self_managed_addons(wanted.bootstraps_addons)
             .set_tags(tag_map(&tags));
         let created = request.send().await.exists_on(IN_USE);
         let created = created
@@ -118,14 +116,21 @@ impl Provider<Cluster> for Aws {
         Ok(started.map_or(Removal::Gone, |_| Removal::Started))
     }
 
+    async fn adoptable(&self, wanted: &Cluster, pass: &Pass) -> Result<Option<Live<Cluster>>> {
+        let found = self.with_primary_group(pass).await?;
+        Ok(self.as_adopted(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(&self, live: &Live<Cluster>, wanted: &Cluster, _step: &Step) -> Result<()> {
+        self.edit_eks_tags(&live.output.arn, marking(&wanted.tags))
+            .await
+    }
+
     async fn conflict(&self, wanted: &Cluster, pass: &Pass) -> Result<Option<String>> {
-        let is_taken = self.has_foreign_cluster(pass).await?;
-        Ok(is_taken.then(|| {
-            format!(
-                "a cluster named {} already exists, and is not this environment's",
-                wanted.name
-            )
-        }))
+        let named = self.named_cluster(pass).await?;
+        let tags = named.0.as_ref().map(|cluster| tags_of(cluster.tags()));
+        let what = format!("a cluster named {}", wanted.name);
+        Ok(self.name_conflict::<Cluster>(&what, tags, &wanted.tags))
     }
 }
 
@@ -135,7 +140,16 @@ impl Aws {
             .await
     }
 
-    /// The environment's cluster in any state, without the tags of its primary group.
+    async fn with_primary_group(&self, pass: &Pass) -> Result<Option<Live<Cluster>>> {
+        let mut cluster = self.own_cluster(pass).await?;
+        if let (Some(cluster), Some(group)) = (&mut cluster, self.primary_group(pass).await?) {
+            cluster.spec.primary_group_tags = group.tags;
+        }
+        Ok(cluster)
+    }
+
+    /// The environment's cluster in any state, or the one that this run may adopt, without the tags
+    /// of its primary group.
     pub(crate) async fn own_cluster(&self, pass: &Pass) -> Result<Option<Live<Cluster>>> {
         Ok(self
             .named_cluster(pass)
@@ -143,8 +157,11 @@ impl Aws {
             .0
             .as_ref()
             .and_then(|cluster| {
+                let tags = tags_of(cluster.tags());
+                let is_claimed = self.may_adopt_cluster() && is_unowned(&tags) && serves(cluster);
+                let claimed = is_claimed.then(|| Cluster::KEY.to_owned());
                 Some(live(
-                    self.env.key_of::<Cluster>(&tags_of(cluster.tags()))?,
+                    self.env.key_of::<Cluster>(&tags).or(claimed)?,
                     cluster,
                 ))
             }))
@@ -154,12 +171,7 @@ impl Aws {
     /// nothing yet, and one that has failed or is being deleted takes its contents with it.
     pub(crate) async fn has_cluster(&self, pass: &Pass) -> Result<bool> {
         let named = self.named_cluster(pass).await?;
-        let status = named.0.as_ref().and_then(sdk::Cluster::status);
-        let serves = matches!(
-            status,
-            Some(ClusterStatus::Active | ClusterStatus::Updating)
-        );
-        Ok(serves && self.own_cluster(pass).await?.is_some())
+        Ok(named.0.as_ref().is_some_and(serves) && self.own_cluster(pass).await?.is_some())
     }
 
     /// The security group that EKS made for the environment's cluster.
@@ -181,7 +193,14 @@ impl Aws {
     }
 }
 
-fn live(key: String, cluster: &sdk::Cluster) -> Live<Cluster> {
+pub(crate) fn serves(cluster: &sdk::Cluster) -> bool {
+    matches!(
+        cluster.status(),
+        Some(ClusterStatus::Active | ClusterStatus::Updating)
+    )
+}
+
+pub(crate) fn live(key: String, cluster: &sdk::Cluster) -> Live<Cluster> {
     let once_made = |value: Option<&str>| value.map_or_else(unknown, str::to_owned);
     let network = cluster
         .resources_vpc_config
@@ -231,7 +250,8 @@ fn live(key: String, cluster: &sdk::Cluster) -> Live<Cluster> {
                 .map_or("ipv4", sdk::IpFamily::as_str)
                 .to_owned(),
             service_cidr: service_cidr.map(str::to_owned),
-            public_access: network.endpoint_public_access,
+            // A cluster from before there were private endpoints may report neither.
+            public_access: network.endpoint_public_access || !network.endpoint_private_access,
             private_access: network.endpoint_private_access,
             public_access_cidrs: Cluster::restricting(network.public_access_cidrs().to_vec()),
             log_types: enabled
@@ -255,6 +275,7 @@ fn live(key: String, cluster: &sdk::Cluster) -> Live<Cluster> {
             key_arn: key_arn_of(cluster),
             primary_group_tags: eksup_model::Tags::new(),
             auto_mode: auto_mode::auto_mode_of(cluster),
+            bootstraps_addons: false,
             force_upgrade: false,
             deadline: Cluster::delete_deadline(&tags),
             tags,

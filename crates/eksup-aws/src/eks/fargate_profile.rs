@@ -7,6 +7,7 @@ use eksup_model::kinds::compute::{FargateProfile, PodSelector};
 
 use super::{IN_USE, NOT_FOUND, tag_map, tags_of};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::values::{returned, text};
 
@@ -77,6 +78,28 @@ impl Provider<FargateProfile> for Aws {
         Ok(reply.map_or(Removal::Gone, |_| Removal::Started))
     }
 
+    async fn adoptable(
+        &self,
+        wanted: &FargateProfile,
+        pass: &Pass,
+    ) -> Result<Option<Live<FargateProfile>>> {
+        let profiles = self.shared_profiles(pass).await?;
+        let named =
+            (profiles.0.iter()).find(|one| one.fargate_profile_name() == Some(&wanted.name));
+        let found = named.map(|profile| live(String::new(), profile));
+        Ok(self.as_adopted(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(
+        &self,
+        live: &Live<FargateProfile>,
+        wanted: &FargateProfile,
+        _step: &Step,
+    ) -> Result<()> {
+        self.edit_eks_tags(&live.output, marking(&wanted.tags))
+            .await
+    }
+
     async fn conflict(&self, wanted: &FargateProfile, pass: &Pass) -> Result<Option<String>> {
         let profiles = self.shared_profiles(pass).await?;
         let found = profiles
@@ -135,7 +158,7 @@ impl Aws {
     }
 }
 
-fn live(key: String, profile: &sdk::FargateProfile) -> Live<FargateProfile> {
+pub(crate) fn live(key: String, profile: &sdk::FargateProfile) -> Live<FargateProfile> {
     let name = text(profile.fargate_profile_name());
     let selectors = profile.selectors().iter().map(|selector| PodSelector {
         namespace: text(selector.namespace()),

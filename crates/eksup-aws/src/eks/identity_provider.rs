@@ -10,6 +10,7 @@ use eksup_model::kinds::eks::IdentityProvider;
 
 use super::{IN_USE, NOT_FOUND, UpdateTarget, tag_map, tags_of};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::fan_out::read_each;
 
@@ -19,15 +20,11 @@ impl Provider<IdentityProvider> for Aws {
         if !self.has_cluster(pass).await? {
             return Ok(Vec::new());
         }
-        let request = self
-            .eks()
-            .list_identity_provider_configs()
-            .cluster_name(self.cluster());
-        let listed = all!(request).await?;
+        let listed = self.identity_provider_names().await?;
         read_each(
             listed
                 .iter()
-                .map(|one| self.read_identity_provider(&one.name))
+                .map(|name| self.read_identity_provider(name))
                 .collect(),
         )
         .await
@@ -101,6 +98,24 @@ impl Provider<IdentityProvider> for Aws {
         Ok(started.map_or(Removal::Gone, |_| Removal::Started))
     }
 
+    async fn adoptable(
+        &self,
+        wanted: &IdentityProvider,
+        _pass: &Pass,
+    ) -> Result<Option<Live<IdentityProvider>>> {
+        let found = self.any_identity_provider(&wanted.name).await?;
+        Ok(self.as_adopted(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(
+        &self,
+        live: &Live<IdentityProvider>,
+        wanted: &IdentityProvider,
+        _step: &Step,
+    ) -> Result<()> {
+        self.edit_eks_tags(&live.id, marking(&wanted.tags)).await
+    }
+
     async fn conflict(&self, wanted: &IdentityProvider, pass: &Pass) -> Result<Option<String>> {
         if !self.has_cluster(pass).await? {
             return Ok(None);
@@ -127,6 +142,21 @@ impl Aws {
     }
 
     async fn read_identity_provider(&self, name: &str) -> Result<Option<Live<IdentityProvider>>> {
+        let found = self.any_identity_provider(name).await?;
+        Ok(found.filter(|one| self.key_of::<IdentityProvider>(&one.spec.tags).is_some()))
+    }
+
+    pub(crate) async fn identity_provider_names(&self) -> Result<Vec<String>> {
+        let request = self.eks().list_identity_provider_configs();
+        let listed = all!(request.cluster_name(self.cluster())).await?;
+        Ok(listed.into_iter().map(|one| one.name).collect())
+    }
+
+    /// Whoever made it.
+    pub(crate) async fn any_identity_provider(
+        &self,
+        name: &str,
+    ) -> Result<Option<Live<IdentityProvider>>> {
         Ok(self
             .describe_identity_provider(name)
             .await?
@@ -142,7 +172,10 @@ impl Aws {
                     groups_prefix: found.groups_prefix,
                 };
                 Some(Live {
-                    key: self.env.key_of::<IdentityProvider>(&tags)?,
+                    key: self
+                        .env
+                        .key_of::<IdentityProvider>(&tags)
+                        .unwrap_or_default(),
                     id: found.identity_provider_config_arn?,
                     spec: IdentityProvider {
                         name: name.to_owned(),

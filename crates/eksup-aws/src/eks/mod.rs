@@ -14,8 +14,10 @@ mod tags;
 mod updates;
 
 pub(crate) use auto_mode::auto_mode_of;
-pub(crate) use cluster::tier_of;
+pub(crate) use cluster::{live as live_cluster, serves, tier_of};
 pub(crate) use describe::key_arn_of;
+pub(crate) use fargate_profile::live as live_profile;
+pub(crate) use node_group::live as live_group;
 pub(crate) use tags::{tag_map, tags_of};
 pub(crate) use updates::UpdateTarget;
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_sdk_eks::types::{self as sdk, NodegroupIssueCode, NodegroupStatus};
+use eksup_config::RemoteAccess;
 use eksup_engine::{
     Class, Fault, FieldChange, Live, Pass, Provider, Removal, Result, Status, Step,
 };
@@ -14,6 +15,7 @@ use eksup_model::kinds::compute::{
 use super::node_group_updates::{launch_template, node_repair, taints, update_config};
 use super::{IN_USE, NOT_FOUND, tag_map, tags_of};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::fan_out::read_each;
 use crate::values::{returned, text, word};
@@ -77,7 +79,15 @@ impl Provider<NodeGroup> for Aws {
             .set_ami_type(ami_type.map(Into::into))
             .set_version(wanted.version.clone())
             .set_release_version(wanted.release_version.clone())
-            .launch_template(launch_template(wanted))
+            .set_launch_template(launch_template(wanted))
+            .set_disk_size(wanted.disk_size)
+            .set_remote_access(wanted.remote_access.clone().map(|access| {
+                let sources = Some(access.source_security_groups).filter(|all| !all.is_empty());
+                sdk::RemoteAccessConfig::builder()
+                    .ec2_ssh_key(access.ssh_key)
+                    .set_source_security_groups(sources)
+                    .build()
+            }))
             .scaling_config(scaling.build())
             .set_labels(tag_map(&wanted.labels))
             .set_taints(taints(wanted.taints.iter().flat_map(|(key, all)| {
@@ -131,6 +141,21 @@ impl Provider<NodeGroup> for Aws {
         Ok(reply.map_or(Removal::Gone, |_| Removal::Started))
     }
 
+    async fn adoptable(&self, wanted: &NodeGroup, pass: &Pass) -> Result<Option<Live<NodeGroup>>> {
+        let groups = self.shared_node_groups(pass).await?;
+        let named = (groups.0.iter()).find(|group| group.nodegroup_name() == Some(&wanted.name));
+        let mut found = named.map(|group| live(String::new(), group));
+        if let Some(group) = &mut found {
+            self.read_scaling_group_tags(group, pass).await?;
+        }
+        Ok(self.as_adopted(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(&self, live: &Live<NodeGroup>, wanted: &NodeGroup, _step: &Step) -> Result<()> {
+        self.edit_eks_tags(&live.output.arn, marking(&wanted.tags))
+            .await
+    }
+
     async fn conflict(&self, wanted: &NodeGroup, pass: &Pass) -> Result<Option<String>> {
         let groups = self.shared_node_groups(pass).await?;
         let found = groups
@@ -164,7 +189,7 @@ impl Aws {
     }
 }
 
-fn live(key: String, group: &sdk::Nodegroup) -> Live<NodeGroup> {
+pub(crate) fn live(key: String, group: &sdk::Nodegroup) -> Live<NodeGroup> {
     let scale = group
         .scaling_config()
         .map_or_else(Scale::default, |sizes| Scale {
@@ -206,6 +231,15 @@ fn live(key: String, group: &sdk::Nodegroup) -> Live<NodeGroup> {
                         .and_then(|template| template.version()),
                 ),
             },
+            disk_size: group.disk_size,
+            remote_access: group.remote_access().and_then(|access| {
+                let mut source_security_groups = access.source_security_groups().to_vec();
+                source_security_groups.sort();
+                Some(RemoteAccess {
+                    ssh_key: access.ec2_ssh_key.clone()?,
+                    source_security_groups,
+                })
+            }),
             sizes: scale.into(),
             start: scale,
             shape: Default::default(),

@@ -104,7 +104,7 @@ impl Aws {
             .nodegroup_name(&live.id)
             .set_version(wanted.version.clone())
             .set_release_version(wanted.release_version.clone().or(kept))
-            .launch_template(launch_template(wanted))
+            .set_launch_template(launch_template(wanted))
             .force(wanted.force);
         let reply = request.send().await.blocked_on(IN_USE);
         let reply = reply.class_on_text(
@@ -128,11 +128,13 @@ impl Aws {
     }
 }
 
-pub(super) fn launch_template(group: &NodeGroup) -> sdk::LaunchTemplateSpecification {
-    sdk::LaunchTemplateSpecification::builder()
-        .id(&group.template.id)
-        .version(&group.template.version)
-        .build()
+pub(super) fn launch_template(group: &NodeGroup) -> Option<sdk::LaunchTemplateSpecification> {
+    (!group.template.id.is_empty()).then(|| {
+        sdk::LaunchTemplateSpecification::builder()
+            .id(&group.template.id)
+            .version(&group.template.version)
+            .build()
+    })
 }
 
 pub(super) fn node_repair(group: &NodeGroup) -> sdk::NodeRepairConfig {

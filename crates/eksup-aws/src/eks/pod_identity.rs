@@ -7,6 +7,7 @@ use eksup_model::kinds::eks::PodIdentity;
 
 use super::{IN_USE, NOT_FOUND, tag_map, tags_of};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 
 #[async_trait]
@@ -83,6 +84,26 @@ impl Provider<PodIdentity> for Aws {
         Ok(Removal::Gone)
     }
 
+    async fn adoptable(
+        &self,
+        wanted: &PodIdentity,
+        pass: &Pass,
+    ) -> Result<Option<Live<PodIdentity>>> {
+        let named = self.cluster_associations(Some(wanted), pass).await?.pop();
+        let named = named.filter(|association| association.owner_arn.is_none());
+        let found = named.and_then(|association| live(String::new(), &association));
+        Ok(self.as_adopted(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(
+        &self,
+        live: &Live<PodIdentity>,
+        wanted: &PodIdentity,
+        _step: &Step,
+    ) -> Result<()> {
+        self.edit_eks_tags(&live.id, marking(&wanted.tags)).await
+    }
+
     async fn conflict(&self, wanted: &PodIdentity, pass: &Pass) -> Result<Option<String>> {
         let what = format!(
             "an association for {}/{}",
@@ -119,24 +140,28 @@ impl Aws {
     }
 
     fn live_association(&self, association: &PodIdentityAssociation) -> Option<Live<PodIdentity>> {
-        let tags = tags_of(association.tags());
-        Some(Live {
-            key: self.env.key_of::<PodIdentity>(&tags)?,
-            id: association.association_arn.clone()?,
-            spec: PodIdentity {
-                namespace: association.namespace.clone()?,
-                service_account: association.service_account.clone()?,
-                role_arn: association.role_arn.clone()?,
-                target_role_arn: association
-                    .target_role_arn
-                    .clone()
-                    .filter(|arn| !arn.is_empty()),
-                tags,
-            },
-            output: (),
-            status: Status::Ready,
-        })
+        live(self.key_of::<PodIdentity>(association)?, association)
     }
+}
+
+fn live(key: String, association: &PodIdentityAssociation) -> Option<Live<PodIdentity>> {
+    let tags = tags_of(association.tags());
+    Some(Live {
+        key,
+        id: association.association_arn.clone()?,
+        spec: PodIdentity {
+            namespace: association.namespace.clone()?,
+            service_account: association.service_account.clone()?,
+            role_arn: association.role_arn.clone()?,
+            target_role_arn: association
+                .target_role_arn
+                .clone()
+                .filter(|arn| !arn.is_empty()),
+            tags,
+        },
+        output: (),
+        status: Status::Ready,
+    })
 }
 
 /// The last part of its ARN.

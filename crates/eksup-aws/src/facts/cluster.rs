@@ -7,8 +7,10 @@ use aws_sdk_eks::types::{
 };
 use eksup_config::{Config, Principal};
 use eksup_engine::{Fault, Result};
+use eksup_model::adoption::has_adopted_cluster;
 use eksup_model::facts::cluster::{ClusterFacts, Insight, KnownPrincipal, Readiness, Release};
 use eksup_model::kinds::eks::Cluster;
+use eksup_model::kinds::iam::OidcProvider;
 use jiff::Timestamp;
 
 use super::{Query, addons};
@@ -45,6 +47,15 @@ pub(super) async fn gather(query: &Query<'_>) -> Result<ClusterFacts> {
     (facts.earlier_addon_versions, facts.addon_versions) = offers;
     facts.addon_schemas = addons::schemas(query, &facts).await?;
     (facts.principals, facts.readiness, facts.now) = (principals, readiness, Timestamp::now());
+    if let Some(cluster) = inventory.get::<Cluster>(Cluster::KEY)
+        && has_adopted_cluster(inventory)
+        && (config.uses_irsa() || !config.service_accounts.is_empty())
+    {
+        let issuer = cluster.output.issuer.trim_start_matches("https://");
+        let found = aws.get_oidc_provider(issuer).await?;
+        facts.existing_oidc_provider =
+            found.filter(|one| aws.key_of::<OidcProvider>(&one.tags).is_none());
+    }
     if live.is_some_and(|live| live.reads_aws_auth()) {
         let entries = aws.principals_with_access(query.pass).await?;
         let has_entry = entries.iter().any(|arn| aws.is_caller(arn));

@@ -27,7 +27,7 @@ pub(super) async fn gather(query: &Query<'_>, cluster: &ClusterFacts) -> Result<
     let named = |names: fn(&NodeGroup) -> Vec<String>| groups.values().flat_map(names).collect();
     let (launchable, key_pairs, security_groups, placement_groups, snapshots, reservations) = tokio::try_join!(
         Box::pin(types_and_images(query, cluster)),
-        key_pairs(aws, named(|group| Vec::from_iter(group.ssh_key.clone()))),
+        key_pairs(aws, named(|group| group.ssh_keys().cloned().collect())),
         group_homes(
             aws,
             groups.values().flat_map(extra_security_groups).collect()
@@ -119,7 +119,7 @@ fn image_parameters(query: &Query<'_>, facts: &ComputeFacts, version: &str) -> B
             if group.has_eks_image() {
                 // EKS itself gives a new group the newest release.
                 let exists = query.inventory.get::<kinds::NodeGroup>(key).is_some();
-                release_parameter(ami_type, version).filter(|_| exists)
+                release_parameter(ami_type, &group.version_under(version)).filter(|_| exists)
             } else {
                 (group.launch_template.is_none()).then(|| image_parameter(ami_type, version))
             }

@@ -19,6 +19,7 @@ use eksup_model::facts::{Facts, Options};
 use eksup_model::secrets::SecretStates;
 
 use crate::Aws;
+pub(crate) use network::existing_vpc;
 
 /// What every question about the facts starts from.
 pub(crate) struct Query<'a> {

@@ -24,7 +24,15 @@ pub(super) async fn gather(query: &Query<'_>) -> Result<NetworkFacts> {
         &config.cluster.node_security_group.id,
     ];
     let mut facts = NetworkFacts {
-        existing_groups: group_homes(aws, groups.into_iter().flatten().collect()).await?,
+        existing_groups: group_homes(
+            aws,
+            groups
+                .into_iter()
+                .flatten()
+                .chain(&config.cluster.additional_security_groups)
+                .collect(),
+        )
+        .await?,
         ..NetworkFacts::default()
     };
     if let Some(id) = &network.vpc {
@@ -155,7 +163,7 @@ async fn endpoint_services(
     Ok(short_names.iter().filter_map(service).collect())
 }
 
-async fn existing_vpc(aws: &Aws, id: &str) -> Result<Option<ExistingVpc>> {
+pub(crate) async fn existing_vpc(aws: &Aws, id: &str) -> Result<Option<ExistingVpc>> {
     let in_vpc = [filter("vpc-id", [id])];
     let Some(vpc) = aws.vpcs(&in_vpc).await?.pop() else {
         return Ok(None);

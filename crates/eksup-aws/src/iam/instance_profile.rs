@@ -9,6 +9,7 @@ use eksup_model::tags::TagEdits;
 
 use super::{IN_USE, NOT_FOUND, TAKEN, candidates, tag_list, tags_of};
 use crate::Aws;
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::fan_out::read_each;
 
@@ -85,6 +86,26 @@ impl Provider<InstanceProfile> for Aws {
             .await;
         deleted.blocked_on(IN_USE).none_on(NOT_FOUND)?;
         Ok(Removal::Gone)
+    }
+
+    async fn adoptable(
+        &self,
+        wanted: &InstanceProfile,
+        _pass: &Pass,
+    ) -> Result<Option<Live<InstanceProfile>>> {
+        let found = self.get_profile(&wanted.name.name).await?;
+        let found = found.map(|spec| live(String::new(), spec));
+        Ok(self.as_taken_back(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(
+        &self,
+        live: &Live<InstanceProfile>,
+        wanted: &InstanceProfile,
+        _step: &Step,
+    ) -> Result<()> {
+        let profile = Taggable::InstanceProfile(&live.spec.name.name);
+        self.edit_iam_tags(profile, marking(&wanted.tags)).await
     }
 
     async fn conflict(&self, wanted: &InstanceProfile, _pass: &Pass) -> Result<Option<String>> {

@@ -1,10 +1,10 @@
 use super::tags::Taggable;
 use async_trait::async_trait;
 use eksup_engine::{
-    Changes, FieldChange, Kind, Live, Pass, Provider, Purpose, Removal, Result, Status, Step,
-    UNKNOWN,
+    Changes, FieldChange, Kind, Live, Pass, Probe, Provider, Purpose, Removal, Result, Status,
+    Step, UNKNOWN,
 };
-use eksup_model::kinds::iam::OidcProvider;
+use eksup_model::kinds::iam::{OidcProvider, OidcProviderOutput};
 use eksup_model::tags::TagEdits;
 
 use super::{NOT_FOUND, TAKEN, tag_list, tags_of};
@@ -111,6 +111,18 @@ impl Provider<OidcProvider> for Aws {
         let found = self.get_oidc_provider(&wanted.issuer).await?;
         let arn = self.oidc_provider_arn(&wanted.issuer);
         Ok(self.name_conflict::<OidcProvider>(&arn, found.map(|found| found.tags), &wanted.tags))
+    }
+}
+
+/// For a provider that is used and not owned.
+#[async_trait]
+impl Probe<OidcProvider> for Aws {
+    async fn probe(&self, wanted: &OidcProvider) -> Result<(Status, OidcProviderOutput)> {
+        let status = match self.get_oidc_provider(&wanted.issuer).await? {
+            Some(_) => Status::Ready,
+            None => Status::Broken("it was deleted after the plan was made".to_owned()),
+        };
+        Ok((status, wanted.predict()))
     }
 }
 

@@ -3,10 +3,13 @@ use aws_sdk_iam::types as sdk;
 use eksup_engine::{
     Changes, Class, FieldChange, Live, Pass, Provider, Removal, Result, Status, Step,
 };
+use eksup_model::Tags;
 use eksup_model::kinds::iam::{IamName, Permissions, PrincipalOutput, Role};
 
 use super::permissions::Identity;
+use super::tags::Taggable;
 use super::{IN_USE, NOT_FOUND, TAKEN, candidates, statements_of, tag_list, tags_of};
+use crate::adoption::marking;
 use crate::error::OrFault;
 use crate::fan_out::read_each;
 use crate::{Account, Aws};
@@ -84,6 +87,20 @@ impl Provider<Role> for Aws {
         Ok(Removal::Gone)
     }
 
+    async fn adoptable(&self, wanted: &Role, _pass: &Pass) -> Result<Option<Live<Role>>> {
+        // Any other role may serve more than this environment, and is named by its ARN instead.
+        let found = self
+            .any_role(&wanted.name.name, |_| Some(String::new()))
+            .await?;
+        let found = found.filter(|role| role.spec.name.path == self.env.iam_path());
+        Ok(self.as_taken_back(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(&self, live: &Live<Role>, wanted: &Role, _step: &Step) -> Result<()> {
+        let role = Taggable::Identity(Identity::Role(&live.output.name));
+        self.edit_iam_tags(role, marking(&wanted.tags)).await
+    }
+
     async fn conflict(&self, wanted: &Role, _pass: &Pass) -> Result<Option<String>> {
         let found = self.get_role(&wanted.name.name).await?;
         Ok(found.and_then(|role| self.name_conflict::<Role>(&role.arn, Some(&role), &wanted.tags)))
@@ -104,11 +121,21 @@ impl Account {
 impl Aws {
     /// A listing has neither tags nor boundaries, so each role is read by itself.
     async fn read_role(&self, name: &str) -> Result<Option<Live<Role>>> {
+        self.any_role(name, |tags| self.env.key_of::<Role>(tags))
+            .await
+    }
+
+    /// The role, if `key` gives its tags a key.
+    async fn any_role(
+        &self,
+        name: &str,
+        key: impl Fn(&Tags) -> Option<String>,
+    ) -> Result<Option<Live<Role>>> {
         let Some(role) = self.get_role(name).await? else {
             return Ok(None);
         };
         let tags = tags_of(role.tags());
-        let Some(key) = self.env.key_of::<Role>(&tags) else {
+        let Some(key) = key(&tags) else {
             return Ok(None);
         };
 

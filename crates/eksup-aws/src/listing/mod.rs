@@ -5,7 +5,7 @@ mod usage;
 use std::collections::{BTreeMap, BTreeSet};
 
 use eksup_engine::Result;
-use eksup_model::facts::ownership::is_environments_cluster;
+use eksup_model::facts::ownership::environment_of_cluster;
 use eksup_model::tags::ENVIRONMENT;
 use jiff::Timestamp;
 
@@ -28,7 +28,8 @@ const LINGERING: [&str; 6] = [
 /// One of the region's clusters, whoever made it.
 #[derive(Clone, Debug)]
 pub struct ClusterSighting {
-    pub is_ours: bool,
+    /// The one that owns it.
+    pub environment: Option<String>,
     /// Its API can be reached from anywhere.
     pub is_open: bool,
     pub version: Option<String>,
@@ -52,7 +53,8 @@ impl Account {
         let each = found.into_iter().map(|cluster| {
             let name = text(cluster.name());
             let sighting = ClusterSighting {
-                is_ours: is_environments_cluster(&name, &tags_of(cluster.tags())),
+                environment: environment_of_cluster(&name, &tags_of(cluster.tags()))
+                    .map(str::to_owned),
                 is_open: cluster.resources_vpc_config().is_some_and(|network| {
                     let mut ranges = network.public_access_cidrs().iter();
                     network.endpoint_public_access && ranges.any(|range| range.ends_with("/0"))

@@ -31,7 +31,9 @@ impl Account {
             pace.retry(|| self.versions_in_extended_support()),
         )?;
         let mut all = BTreeMap::<String, Usage>::new();
-        for (name, cluster) in clusters.iter().filter(|(_, cluster)| cluster.is_ours) {
+        for (name, cluster) in
+            (clusters.values()).filter_map(|one| Some((one.environment.as_ref()?, one)))
+        {
             let usage = all.entry(name.clone()).or_default();
             usage.add(Meter::ControlPlane, 1);
             usage.add_tier(cluster.tier.as_deref());
@@ -46,8 +48,10 @@ impl Account {
         }
         for (tags, meter, quantity) in [network, machines, balancers].into_iter().flatten() {
             let by_cluster = || {
-                billed_cluster(&tags)
-                    .filter(|name| clusters.get(*name).is_none_or(|cluster| cluster.is_ours))
+                let name = billed_cluster(&tags)?;
+                clusters
+                    .get(name)
+                    .map_or(Some(name), |cluster| cluster.environment.as_deref())
             };
             if let Some(owner) = tags
                 .get(ENVIRONMENT)

@@ -9,6 +9,7 @@ use eksup_model::tags::{ENVIRONMENT, TagEdits};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::Aws;
+use crate::adoption::marking;
 use crate::eks::{tag_map, tags_of};
 use crate::error::OrFault;
 
@@ -119,8 +120,25 @@ impl Provider<LogGroup> for Aws {
         Ok(Removal::Gone)
     }
 
-    async fn conflict(&self, wanted: &LogGroup, _pass: &Pass) -> Result<Option<String>> {
-        if !LogGroup::is_for_flow_logs(&wanted.name) {
+    async fn adoptable(&self, wanted: &LogGroup, _pass: &Pass) -> Result<Option<Live<LogGroup>>> {
+        let found = self.read_log_group(&wanted.name).await?;
+        Ok(self.as_adopted(found, &wanted.tags, |spec| &mut spec.tags))
+    }
+
+    async fn adopt(&self, live: &Live<LogGroup>, wanted: &LogGroup, _step: &Step) -> Result<()> {
+        let request = self
+            .logs()
+            .tag_resource()
+            .resource_arn(self.log_group_arn(&live.id));
+        let sent = request
+            .set_tags(tag_map(&marking(&wanted.tags).set))
+            .send()
+            .await;
+        sent.or_fault().map(drop)
+    }
+
+    async fn conflict(&self, wanted: &LogGroup, pass: &Pass) -> Result<Option<String>> {
+        if !LogGroup::is_for_flow_logs(&wanted.name) && !self.adopts_with_cluster(pass).await? {
             return Ok(None);
         }
         let found = self.read_log_group(&wanted.name).await?;
@@ -139,7 +157,11 @@ impl Aws {
         let made_at = group.output.unwrap_or_default();
         let tags = &group.spec.tags;
         let is_marked = self.env.key_of::<LogGroup>(tags).is_some();
-        if !is_marked && (tags.contains_key(ENVIRONMENT) || self.has_foreign_cluster(pass).await?) {
+        if !is_marked
+            && (tags.contains_key(ENVIRONMENT)
+                || self.has_foreign_cluster(pass).await?
+                || self.adopts_with_cluster(pass).await?)
+        {
             return Ok(None);
         }
         if pass.purpose() != Purpose::Teardown {
@@ -153,6 +175,7 @@ impl Aws {
             let had_cluster =
                 began.cluster.is_some() || pass.locators::<Cluster>().next().is_some();
             let is_clusters = had_cluster
+                && !began.is_adopted
                 && tags.is_empty()
                 && began.of_products().is_some_and(|born| made_at >= born);
             return Ok(is_clusters.then_some(group));
@@ -199,7 +222,9 @@ impl Aws {
 
     async fn predates_cluster(&self, name: &str, pass: &Pass) -> Result<bool> {
         let (group, began) = tokio::try_join!(self.read_log_group(name), self.beginnings(pass))?;
-        Ok(group.is_some_and(|group| began.cluster.is_none_or(|born| group.output < Some(born))))
+        Ok(group.is_some_and(|group| {
+            began.is_adopted || began.cluster.is_none_or(|born| group.output < Some(born))
+        }))
     }
 
     fn log_group_arn(&self, name: &str) -> String {
@@ -207,7 +232,7 @@ impl Aws {
     }
 
     /// Whoever made it.
-    async fn read_log_group(&self, name: &str) -> Result<Option<Live<LogGroup>>> {
+    pub(crate) async fn read_log_group(&self, name: &str) -> Result<Option<Live<LogGroup>>> {
         let groups = all!(
             self.logs()
                 .describe_log_groups()

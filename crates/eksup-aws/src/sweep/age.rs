@@ -1,7 +1,9 @@
 //! When the cluster began. What bears its name and is older is an earlier cluster's.
 
+use aws_sdk_eks::types as sdk;
 use eksup_engine::{Pass, Result};
 use eksup_model::kinds::eks::Cluster;
+use eksup_model::tags::ORIGIN;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::Aws;
@@ -13,6 +15,8 @@ use crate::values::timestamp;
 pub(crate) struct Beginnings {
     pub cluster: Option<Timestamp>,
     pub record: Option<Timestamp>,
+    /// Another tool made the cluster, so some of what bears its name predates the environment.
+    pub is_adopted: bool,
 }
 
 impl Beginnings {
@@ -32,7 +36,11 @@ impl Aws {
             )?;
             let own =
                 cluster.filter(|one| self.env.key_of::<Cluster>(&tags_of(one.tags())).is_some());
+            let has_origin =
+                |cluster: &_| tags_of(sdk::Cluster::tags(cluster)).contains_key(ORIGIN);
             Ok(Beginnings {
+                is_adopted: own.as_ref().is_some_and(has_origin)
+                    || stored.record()?.is_some_and(|record| record.adopted),
                 cluster: own.and_then(|cluster| timestamp(cluster.created_at()?)),
                 record: stored.record()?.map(|record| record.created_at),
             })

@@ -112,8 +112,28 @@ impl ScopedSweeper for Groups {
             _ => false,
         };
         let all = aws.security_groups(&[scope.in_vpcs()]).await?;
-        let each = (all.into_iter().filter(is_swept))
-            .map(|group| found(group.id.clone(), group.id, Swept::new(group.name), false));
+        // eksctl's groups, which stay with their VPC, have rules that name the primary group.
+        let pinning = |id: &String| {
+            let mut others = all
+                .iter()
+                .filter(|other| scope.is_adopted && aws.owners().of_group(other).is_foreign());
+            others.find(|other| {
+                (other.permissions.iter())
+                    .any(|one| one.rule.peer == *id && !is_controllers_rule(one))
+            })
+        };
+        let each = all.iter().filter(|group| is_swept(group)).map(|group| {
+            let mut spec = Swept::new(&group.name);
+            if let Some(other) =
+                pinning(&group.id).filter(|_| !aws.owners().is_classic_group(group))
+            {
+                spec = spec.kept_because(format!(
+                    "{} stays, because a rule of {}, which is not this environment's, names it",
+                    group.id, other.id
+                ));
+            }
+            found(group.id.clone(), group.id.clone(), spec, false)
+        });
         Ok(each.collect())
     }
 

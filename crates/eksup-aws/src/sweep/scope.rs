@@ -18,6 +18,7 @@ pub(super) struct Scope {
     pub vpc_ids: BTreeSet<String>,
     /// Those of them that the environment made.
     pub own_vpc_ids: BTreeSet<String>,
+    pub is_adopted: bool,
 }
 
 impl Scope {
@@ -88,6 +89,7 @@ impl ScopeFinder {
         Ok(Observed(Some(Scope {
             vpc_ids,
             own_vpc_ids,
+            is_adopted: aws.beginnings(pass).await?.is_adopted,
         })))
     }
 }

@@ -5,7 +5,13 @@ use crate::error::{Problem, loose};
 use crate::tree::{Data, Entry, Node, Origin};
 
 /// A node group's keys that only one type of group has.
-pub(crate) const MANAGED_KEYS: &[&str] = &["releaseVersion", "update", "nodeRepair"];
+pub(crate) const MANAGED_KEYS: &[&str] = &[
+    "version",
+    "releaseVersion",
+    "update",
+    "nodeRepair",
+    "remoteAccess",
+];
 pub(crate) const SELF_MANAGED_KEYS: &[&str] = &["autoScaling", "hibernation"];
 
 /// A node group's keys that go into its launch template.
@@ -36,7 +42,10 @@ pub(crate) const TEMPLATE_KEYS: &[&str] = &[
 pub(super) fn node_defaults(root: &mut Node, problems: &mut Vec<Problem>) {
     let has = |key| root.get(key).is_some_and(|node| !node.entries().is_empty());
     let has_auto_mode = (root.get("autoMode")).is_some_and(|node| node.boolean() != Some(false));
-    let needs_group = !has("nodeGroups") && !has("fargateProfiles") && !has_auto_mode;
+    let has_others =
+        (root.find("cluster.externalNodes").0).is_some_and(|node| node.boolean() == Some(true));
+    let needs_group =
+        !has("nodeGroups") && !has("fargateProfiles") && !has_auto_mode && !has_others;
     if root.get("host").is_some() || root.find("cluster.existing").0.is_some() {
         return;
     }
@@ -80,7 +89,10 @@ fn not_inherited(group: &Node, defaults: &Node) -> Vec<&'static str> {
         SELF_MANAGED_KEYS
     }
     .to_vec();
-    if group.get("launchTemplate").is_some() {
+    let template = group.get("launchTemplate").map(Node::boolean);
+    if template == Some(Some(false)) {
+        keys.extend(TEMPLATE_KEYS.iter().filter(|key| **key != "disk"));
+    } else if template == Some(None) {
         keys.extend(TEMPLATE_KEYS);
         keys.extend(self_managed.then_some("amiType"));
     }
@@ -114,7 +126,8 @@ fn merge<'a>(node: &mut Node, defaults: impl Iterator<Item = &'a Entry>) {
 #[test]
 fn each_key_of_a_group_is_its_own_or_its_templates() {
     let own = "type min desired max instanceTypes capacityType amiType releaseVersion labels taints \
-        subnets zones role tags update nodeRepair autoscale autoScaling schedules launchTemplate";
+        subnets zones role tags update nodeRepair autoscale autoScaling schedules launchTemplate \
+               version remoteAccess";
     let group = serde_json::to_value(crate::NodeGroup::default()).unwrap();
     let mut keys: Vec<_> = group.as_object().unwrap().keys().collect();
     let mut classed: Vec<_> = own

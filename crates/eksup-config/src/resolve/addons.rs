@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::runs_on_fargate;
 use crate::report::Report;
-use crate::{Config, Identity, NodeGroup, Object};
+use crate::{Addon, AddonKind, Config, Identity, NodeGroup, Object};
 
 pub(crate) const CORE_ADDONS: [&str; 3] = ["vpc-cni", "kube-proxy", "coredns"];
 pub(crate) const POD_IDENTITY_AGENT: &str = "eks-pod-identity-agent";
@@ -21,8 +21,12 @@ const SERVICE_ACCOUNTS: [(&str, &str); 3] = [
 ];
 
 pub(super) fn resolve(config: &mut Config, report: &Report) {
+    let is_self_managed = |_: &String, addon: &mut Addon| addon.kind == AddonKind::SelfManaged;
+    let self_managed = config.addons.extract_if(.., is_self_managed);
+    config.self_managed_addons = self_managed.map(|(name, _)| name).collect();
     let add = |config: &mut Config, name: &str| {
-        let is_needed = name == "metrics-server" || config.needs_node_addon(name);
+        let is_needed = (name == "metrics-server" || config.needs_node_addon(name))
+            && !config.self_managed_addons.contains(name);
         if is_needed && report.switch(&format!("addons.{name}")) != Some(false) {
             config.addons.entry(name.to_owned()).or_default();
         }
@@ -31,7 +35,8 @@ pub(super) fn resolve(config: &mut Config, report: &Report) {
         add(config, name);
     }
     for (name, account) in SERVICE_ACCOUNTS {
-        if let Some(addon) = config.addons.get_mut(name) {
+        let has_role = report.switch(&format!("addons.{name}.role")) != Some(false);
+        if let Some(addon) = config.addons.get_mut(name).filter(|_| has_role) {
             addon.role.get_or_insert_default();
             addon
                 .service_account
@@ -42,7 +47,11 @@ pub(super) fn resolve(config: &mut Config, report: &Report) {
         .identities()
         .any(|identity| identity == Identity::PodIdentity)
     {
+        let is_named = config.addons.contains_key(POD_IDENTITY_AGENT);
         add(config, POD_IDENTITY_AGENT);
+        if let Some(agent) = config.addons.get_mut(POD_IDENTITY_AGENT) {
+            agent.is_implied = !is_named;
+        }
     }
     if config.apps.values().any(|app| app.autoscaling.is_some()) {
         add(config, "metrics-server");

@@ -77,6 +77,7 @@ pub(super) fn accounts(config: &mut Config, report: &Report) {
         .any(|own| needs_irsa("karpenter", &own.namespace));
     for ((key, account), irsa) in config.service_accounts.iter_mut().zip(irsa) {
         default_to(&mut account.name, key);
+        account.is_identity_open = !report.given(&format!("serviceAccounts.{key}.identity"));
         if irsa {
             account.identity = Identity::Irsa;
         }

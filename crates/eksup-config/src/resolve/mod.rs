@@ -20,6 +20,7 @@ pub(crate) use nodes::{may_run_on_fargate, runs_on_fargate};
 
 pub(crate) fn resolve(config: &mut Config, report: &mut Report) {
     let preview = config.is_preview();
+    config.states_protect = report.given("protect");
     workloads::resolve(config, report);
     config.edit_workloads(|_, _, app| resolve_app(app));
     dns::resolve(config);
@@ -34,6 +35,16 @@ pub(crate) fn resolve(config: &mut Config, report: &mut Report) {
     }
     dedup(&mut config.cluster.logs.types);
     dedup(&mut config.cluster.endpoint.public_access_cidrs);
+    for (key, group) in [
+        ("cluster.securityGroup", &mut config.cluster.security_group),
+        (
+            "cluster.nodeSecurityGroup",
+            &mut config.cluster.node_security_group,
+        ),
+    ] {
+        group.is_absent = report.switch(key) == Some(false);
+    }
+    config.load_balancer_controller.enabled &= !config.load_balancer_controller.existing;
     auto_mode::resolve(config, report);
     nodes::resolve(config, report);
     identity::accounts(config, report);

@@ -12,6 +12,9 @@ pub(crate) const KARPENTER_VERSION: &str = "1.14.1";
 pub(super) fn resolve(config: &mut Config, report: &Report) {
     for (name, group) in &mut config.node_groups {
         let given = |key: &str| report.given(&format!("nodeGroups.{name}.{key}"));
+        if let Some(has_template) = report.switch(&format!("nodeGroups.{name}.launchTemplate")) {
+            (group.launch_template, group.has_no_template) = (None, !has_template);
+        }
         resolve_sizes(group, given);
         resolve_instances(group, given);
         // Few Linux pods say that they need Linux. Only eksup's user data taints a self-managed node.

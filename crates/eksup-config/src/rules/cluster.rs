@@ -116,10 +116,11 @@ fn addons(config: &Config, report: &mut Report) {
     {
         let path = format!("addons.{name}");
         match config.addons.get(name) {
+            None if config.self_managed_addons.contains(name) => {}
             None => report.error(
                 &path,
                 "the cluster cannot work without it",
-                "remove this line",
+                "remove this line, or give it `type: selfManaged` if you run it yourself",
             ),
             Some(addon) if !addon.before_compute && name != "coredns" => {
                 report.forbid(
@@ -164,7 +165,10 @@ fn addons(config: &Config, report: &mut Report) {
         if addon.role.is_none() {
             let keys = ["identity", "serviceAccount", "serviceAccountNamespace"];
             report.forbid(&path, &keys, "the add-on has no `role`");
-        } else if addon.service_account.is_none() {
+        } else if addon.service_account.is_none()
+            && (addon.identity == Identity::PodIdentity
+                || addon.role.iter().any(|role| role.arn.is_none()))
+        {
             let hint = "add `serviceAccount`: the name of the one that the add-on makes";
             report.error(&path, "nothing would assume its role", hint);
         }

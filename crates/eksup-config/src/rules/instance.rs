@@ -8,6 +8,9 @@ use crate::{InterfaceType, NodeGroup, NodeSubnets, Os, Volume, VolumeType};
 const MAX_USER_DATA: usize = 16 * 1024;
 
 pub(super) fn check(path: &str, group: &NodeGroup, report: &mut Report) {
+    if group.has_no_template {
+        return;
+    }
     if group.launch_template.is_some() {
         return report.forbid(
             path,

@@ -103,7 +103,8 @@ fn platform(config: &Config, members: &[Member<'_>], report: &mut Report) {
         }
         && !report.is_unreadable("network.publicSubnets");
     for member in members {
-        if !config.load_balancer_controller.enabled && config.auto_mode.is_none() {
+        let controller = &config.load_balancer_controller;
+        if !controller.enabled && !controller.existing && config.auto_mode.is_none() {
             let hint = "remove `host`, or enable `loadBalancerController`";
             report.error(&member.key("host"), "no controller would serve it", hint);
         }

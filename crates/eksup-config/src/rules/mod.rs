@@ -16,6 +16,7 @@ mod instance;
 mod load_balancers;
 mod network;
 mod nodes;
+mod omissions;
 mod pods;
 mod pool_labels;
 mod reach;
@@ -55,6 +56,7 @@ pub(crate) fn check(config: &Config, report: &mut Report) {
     iam::check(config, report);
     access::check(config, report);
     nodes::check(config, report);
+    omissions::check(config, report);
     auto_mode::check(config, report);
     cluster_autoscaler::check(config, report);
     pods::check(config, report);

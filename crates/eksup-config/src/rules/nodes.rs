@@ -113,11 +113,7 @@ fn image(config: &Config, path: &str, group: &NodeGroup, report: &mut Report) {
     }
     if ami.os() == Os::Al2 {
         let (at, hint) = (format!("{path}.amiType"), "use `AL2023` or `BOTTLEROCKET`");
-        if config
-            .cluster
-            .version
-            .is_none_or(|version| version.minor >= 33)
-        {
+        if (group.version.or(config.cluster.version)).is_none_or(|version| version.minor >= 33) {
             report.error(
                 &at,
                 "there is no AL2 image for Kubernetes 1.33 and later",

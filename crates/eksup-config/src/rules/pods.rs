@@ -21,6 +21,9 @@ pub(super) fn check(config: &Config, report: &mut Report) {
     {
         return;
     }
+    if config.cluster.external_nodes {
+        return pod_identity(config, report);
+    }
     let on_group = |critical| {
         config
             .node_groups

@@ -49,6 +49,8 @@ fn endpoint(config: &Config, report: &mut Report) {
             );
         }
     } else if !endpoint.private
+        // The addresses of an existing VPC's NAT gateways are known, and can be listed.
+        && config.network.vpc.is_none()
         && !cidrs.is_empty()
         && !cidrs.iter().any(|cidr| cidr.to_string() == "0.0.0.0/0")
     {

@@ -14,7 +14,7 @@ section! {
         /// Other access entries.
         #[schemars(extend("x-keys" = Format::IamName))]
         pub entries: Map<AccessEntry>,
-        /// Where EKS looks principals up. It can only move to `api`, never back. Default: `api`, or
+        /// Where EKS looks principals up. It can only move towards `api`, never back. Default: `api`, or
         /// `apiAndConfigMap` if there is `awsAuth`.
         #[schemars(extend("default" = null))]
         pub authentication_mode: AuthenticationMode = AuthenticationMode::Api,
@@ -96,6 +96,7 @@ choice! {
     pub enum AuthenticationMode {
         Api = "api" => "API",
         ApiAndConfigMap = "apiAndConfigMap" => "API_AND_CONFIG_MAP",
+        ConfigMap = "configMap" => "CONFIG_MAP",
     }
 }
 

@@ -10,6 +10,10 @@ section! {
     /// An EKS add-on.
     #[schemars(extend("x-scalar" = "version", "x-switch" = true))]
     pub struct Addon {
+        /// `selfManaged` is for software that you install and upgrade yourself, so eksup makes no
+        /// add-on. A new cluster gets EKS's plain copies of `vpc-cni`, `kube-proxy` and `coredns`.
+        #[serde(rename = "type")]
+        pub kind: AddonKind = AddonKind::Managed,
         /// A version such as `v1.19.2-eksbuild.1`. Default: EKS's default for the cluster's version.
         #[schemars(extend("x-format" = Format::AddonVersion))]
         pub version: Option<String>,
@@ -24,17 +28,22 @@ section! {
         /// `eks-pod-identity-agent`.
         #[schemars(extend("default" = null))]
         pub before_compute: bool,
-        /// Its IAM role. `vpc-cni`, `aws-ebs-csi-driver` and `aws-efs-csi-driver` always have one.
+        /// Its IAM role. `vpc-cni`, `aws-ebs-csi-driver` and `aws-efs-csi-driver` have one unless this
+        /// is `false`, which leaves their pods with the node's role.
+        #[schemars(extend("x-switch" = true))]
         pub role: Option<Role>,
         /// How it assumes the role.
         pub identity: Identity = Identity::Irsa,
         /// The service account that assumes the role. Required with `role`, except for the three
-        /// add-ons above.
+        /// add-ons above, and for an existing role under IRSA.
         #[schemars(extend("x-format" = Format::Label))]
         pub service_account: Option<String>,
         /// The namespace that the add-on keeps that service account in.
         #[schemars(extend("x-format" = Format::Label))]
         pub service_account_namespace: String = "kube-system".into(),
+        /// It is the Pod Identity agent, and the file does not name it.
+        #[serde(skip)]
+        pub is_implied: bool,
     }
 
     /// The AWS Load Balancer Controller. It assumes its role through IRSA.
@@ -42,6 +51,9 @@ section! {
     pub struct LoadBalancerController {
         /// Install it. With `autoMode`, it is installed only if this section is given.
         pub enabled: bool = true,
+        /// Use the controller that the cluster already has, and its IngressClass. It is
+        /// never changed or deleted, and excludes the other keys.
+        pub existing: bool,
         /// Its image. A cluster without NAT needs a copy in private ECR.
         #[schemars(extend("x-format" = Format::Image))]
         pub image: String = CONTROLLER_IMAGE.into(),
@@ -56,6 +68,7 @@ section! {
 }
 
 choice! {
+    pub enum AddonKind { Managed = "managed", SelfManaged = "selfManaged", }
     pub enum ResolveConflicts {
         Overwrite = "overwrite" => "OVERWRITE",
         Preserve = "preserve" => "PRESERVE",

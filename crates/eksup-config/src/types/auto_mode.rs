@@ -23,6 +23,9 @@ section! {
         /// controller it serves all.
         #[schemars(extend("x-format" = Format::IngressGroup))]
         pub ingress_groups: Vec<String>,
+        /// Make the IngressClass `alb`, and the two for previews. With `false`, eksup makes only
+        /// those of the apps' groups.
+        pub ingress_classes: bool = true,
     }
 
     /// An Auto Mode NodeClass. eksup fills in its role, subnets, security groups and tags.
@@ -73,7 +76,10 @@ impl Config {
     pub fn has_auto_mode_nodes_in(&self, tier: SubnetTier) -> bool {
         self.auto_mode.as_ref().is_some_and(|own| {
             let mut classes = own.node_classes.values();
-            (tier == SubnetTier::Private && !own.built_in_pools.is_empty())
+            // The built-in pools use the control plane's subnets, which in an existing VPC may be public.
+            let has_private =
+                self.network.vpc.is_none() || !self.network.private_subnets.is_empty();
+            (tier == SubnetTier::Private && has_private && !own.built_in_pools.is_empty())
                 || classes.any(|class| {
                     class.subnets == tier && !class.spec.contains_key("subnetSelectorTerms")
                 })

@@ -43,10 +43,22 @@ section! {
         pub encryption: Option<Encryption>,
         /// The cluster's IAM role.
         pub role: Role,
-        /// The control plane's security group.
+        /// The control plane's security group. With `false` it has only the primary group, which EKS makes.
+        #[schemars(extend("x-switch" = true))]
         pub security_group: SecurityGroup,
-        /// The security group that all nodes share.
+        /// Ids of more security groups for the control plane. They are never changed or deleted.
+        #[schemars(length(max = 5), extend("x-format" = Format::SecurityGroupId))]
+        pub additional_security_groups: Vec<String>,
+        /// The security group that all nodes share. With `false` they have only the primary group.
+        #[schemars(extend("x-switch" = true))]
         pub node_security_group: SecurityGroup,
+        /// Put the nodes of eksup's launch templates, and Karpenter's, in the primary group too.
+        pub attach_primary_security_group: bool = true,
+        /// Nodes that the file does not describe also run pods, such as those of a Karpenter that
+        /// you installed. There is then no default node group.
+        pub external_nodes: bool,
+        /// Make a default StorageClass along with the EBS driver or Auto Mode.
+        pub default_storage_class: bool = true,
         /// Extra tags for the primary security group, which EKS makes.
         #[schemars(extend("x-keys" = Format::TagKey, "x-format" = Format::TagValue))]
         pub primary_security_group_tags: Map<String>,

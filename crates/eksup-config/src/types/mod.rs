@@ -80,7 +80,7 @@ section! {
         #[schemars(extend("x-format" = Format::Project))]
         pub project: Option<String>,
         /// Refuse `down`, and any `up` that deletes, replaces, loses data, causes an outage or exposes
-        /// something, unless overridden.
+        /// something, unless overridden. `up --adopt` turns it on if the file does not have it.
         pub protect: bool,
         /// Another eksup environment whose cluster and load balancer this one shares. Such a preview
         /// holds only a namespace, named after it, and what runs there. `--on` overrides it.
@@ -153,6 +153,12 @@ section! {
         /// What differs in the previews that `--on` makes of this file.
         #[serde(skip_serializing)]
         pub previews: Previews,
+        /// Whether the file has `protect` at all. An adopted environment is protected until it does.
+        #[serde(skip)]
+        pub states_protect: bool,
+        /// The add-ons with `type: selfManaged`, which are not in `addons`.
+        #[serde(skip)]
+        pub self_managed_addons: std::collections::BTreeSet<String>,
         /// The entries of `environments`, if none was laid over the file.
         #[serde(skip)]
         pub unchosen_entries: Vec<String>,
@@ -206,7 +212,15 @@ impl Config {
 
     /// Whether there can be EC2 nodes, as opposed to Fargate alone.
     pub fn has_ec2_nodes(&self) -> bool {
-        !self.node_groups.is_empty() || self.karpenter.is_some() || self.auto_mode.is_some()
+        !self.node_groups.is_empty()
+            || self.karpenter.is_some()
+            || self.auto_mode.is_some()
+            || self.cluster.external_nodes
+    }
+
+    /// Whether the VPC CNI has no role that eksup knows of, and so acts as each node.
+    pub fn cni_uses_node_role(&self) -> bool {
+        (self.addons.get("vpc-cni")).is_none_or(|cni| cni.role.is_none())
     }
 
     /// Whether anything assumes a role through the cluster's IAM OIDC provider.
@@ -218,7 +232,7 @@ impl Config {
     }
 
     /// How each service account, add-on and controller with a choice assumes its role.
-    pub(crate) fn identities(&self) -> impl Iterator<Item = Identity> + '_ {
+    pub fn identities(&self) -> impl Iterator<Item = Identity> + '_ {
         let accounts = self
             .service_accounts
             .values()

@@ -63,6 +63,9 @@ section! {
         /// Rules besides those that the cluster needs. A rule's name is its description.
         #[schemars(extend("x-keys" = Format::Description))]
         pub rules: Map<Rule>,
+        /// The file has `false` in its place.
+        #[serde(skip)]
+        pub is_absent: bool,
     }
 
     /// A security group rule. It has either `from` or `to`.

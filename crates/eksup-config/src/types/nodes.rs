@@ -5,8 +5,9 @@ use std::str::FromStr;
 
 use super::network::is_id;
 use super::{
-    AmiType, Amount, AutoScaling, CapacityReservation, Cpu, Kubelet, LaunchTemplate, Map, Metadata,
-    NetworkInterface, Placement, PrivateDnsName, Role, UserData, Volume, Zones,
+    AmiType, Amount, AutoScaling, CapacityReservation, Cpu, Kubelet, KubernetesVersion,
+    LaunchTemplate, Map, Metadata, NetworkInterface, Placement, PrivateDnsName, Role, UserData,
+    Volume, Zones,
 };
 use crate::formats::Format;
 
@@ -38,6 +39,9 @@ section! {
         /// variant that suits the instance types. `WINDOWS_CORE_2022_x86_64` and the like give Windows
         /// nodes. With `ami`, it decides the form of the user data.
         pub ami_type: AmiType = AmiType::any_al2023(),
+        /// Managed groups: hold the nodes at this Kubernetes version while the control plane moves
+        /// on, by up to three minors. Default: the cluster's.
+        pub version: Option<KubernetesVersion>,
         /// Managed groups: a release of that image. Default: the newest when the group is made.
         pub release_version: Option<String>,
         /// The id of an image of your own.
@@ -68,8 +72,15 @@ section! {
         /// Sizes to take at set times.
         #[schemars(extend("x-keys" = Format::Group))]
         pub schedules: Map<Schedule>,
-        /// An existing launch template. It excludes `ami` and all the keys below.
+        /// Managed groups with `launchTemplate: false`: SSH to the nodes, for which EKS opens port 22.
+        pub remote_access: Option<RemoteAccess>,
+        /// An existing launch template. It excludes `ami` and all the keys below. So does `false`,
+        /// which is for a managed group without any template, but that still takes `disk.size`.
+        #[schemars(extend("x-switch" = true))]
         pub launch_template: Option<LaunchTemplate>,
+        /// The file has `launchTemplate: false`.
+        #[serde(skip)]
+        pub has_no_template: bool,
         /// The disk for images and pods' files: the root volume, or Bottlerocket's data volume.
         pub disk: Volume,
         /// More volumes, by device name such as `/dev/xvdc`.
@@ -116,6 +127,16 @@ section! {
         /// What runs when a node boots. Variables are not expanded here.
         #[schemars(extend("x-verbatim" = true))]
         pub user_data: UserData,
+    }
+
+    /// SSH access to the nodes of a group without a launch template.
+    #[schemars(extend("required" = ["sshKey"]))]
+    pub struct RemoteAccess {
+        /// The name of an EC2 key pair.
+        pub ssh_key: String,
+        /// Ids of the security groups that may connect. Default: any address may.
+        #[schemars(extend("x-format" = Format::SecurityGroupId))]
+        pub source_security_groups: Vec<String>,
     }
 
     /// A Kubernetes taint.
@@ -210,9 +231,22 @@ impl NodeGroup {
         self.is_managed() && self.ami.is_none() && self.ami_type.os() != super::Os::Ubuntu
     }
 
+    /// The Kubernetes version of its nodes under a control plane at `cluster`, such as `1.35`.
+    pub fn version_under(&self, cluster: &str) -> String {
+        let held = self
+            .version
+            .filter(|own| cluster.parse().is_ok_and(|at| *own < at));
+        held.map_or_else(|| cluster.to_owned(), |own| own.to_string())
+    }
+
+    /// The key pair that it names, in either of the two ways.
+    pub fn ssh_keys(&self) -> impl Iterator<Item = &String> {
+        (self.ssh_key.iter()).chain(self.remote_access.iter().map(|access| &access.ssh_key))
+    }
+
     /// Whether its user data is wholly the user's.
     pub fn has_own_user_data(&self) -> bool {
-        self.user_data.custom.is_some() || self.launch_template.is_some()
+        self.user_data.custom.is_some() || self.launch_template.is_some() || self.has_no_template
     }
 
     /// Every volume by device name: `disk`, `volumes` and Bottlerocket's small system volume.

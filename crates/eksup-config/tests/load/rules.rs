@@ -206,3 +206,21 @@ fn the_region_is_in_a_known_partition() {
     ",
     );
 }
+
+#[test]
+fn going_without_what_eksup_usually_makes() {
+    assert_refused("
+        nodeGroups: {a: {launchTemplate: false, kubelet: {maxPods: 9}}} => nodeGroups.a.kubelet | needs a launch template
+        nodeGroups: {a: {launchTemplate: false, disk: {size: 30, type: gp2}}} => nodeGroups.a.disk.type | needs a launch template
+        nodeGroups: {a: {launchTemplate: false, type: selfManaged}} => nodeGroups.a.launchTemplate | only a managed group
+        nodeGroups: {a: {remoteAccess: {sshKey: k}}} => nodeGroups.a.remoteAccess | launchTemplate: false
+        nodeGroups: {a: {version: '1.34'}} => nodeGroups.a.version | not in the file
+        cluster: {version: '1.33'};; nodeGroups: {a: {version: '1.34'}} => nodeGroups.a.version | ahead
+        cluster: {version: '1.36'};; nodeGroups: {a: {version: '1.32'}} => nodeGroups.a.version | at most 3
+        cluster: {nodeSecurityGroup: false, attachPrimarySecurityGroup: false} => cluster.attachPrimarySecurityGroup | reach each other
+        cluster: {nodeSecurityGroup: false, securityGroup: {rules: {a: {ports: 1, from: nodes}}}} => cluster.securityGroup.rules.a | turns off
+        access: {authenticationMode: configMap};; autoMode: true => access.authenticationMode | no access entries
+        addons: {coredns: {type: selfManaged, preserve: true}} => addons.coredns.preserve | self-managed
+        loadBalancerController: {existing: true, replicas: 1} => loadBalancerController.replicas | existing controller
+    ");
+}

@@ -20,6 +20,7 @@ const ADMIN_POLICIES: [&str; 2] = [AccessEntry::ADMIN_POLICY, "AmazonEKSAdminPol
 const CREATION: Duration = Duration::from_mins(30);
 
 /// An access entry, whoever made it.
+#[derive(Clone)]
 pub struct Entry {
     pub spec: AccessEntry,
     pub created_at: Timestamp,

@@ -8,6 +8,7 @@ use super::Options;
 use super::addons::AddonSchema;
 use crate::kinds::compute::{AutoScalingGroup, LaunchTemplate, NodeGroup};
 use crate::kinds::eks::{Addon, Cluster};
+use crate::kinds::iam::OidcProvider;
 
 #[derive(Clone, Debug, Default)]
 pub struct ClusterFacts {
@@ -29,6 +30,8 @@ pub struct ClusterFacts {
     pub principals: BTreeMap<String, KnownPrincipal>,
     /// The caller, if only aws-auth can be letting it into the cluster.
     pub caller_without_entry: Option<String>,
+    /// That of an adopted cluster, if another made it. Roles that eksup does not know rely on it.
+    pub existing_oidc_provider: Option<OidcProvider>,
     /// Empty unless the control plane is to be upgraded.
     pub readiness: Readiness,
 }
@@ -101,8 +104,8 @@ impl ClusterFacts {
             .max(live)
             .or(default.map(|release| release.version));
         let upgrade_path = live.zip(target).map(|(live, target)| {
-            let is_behind =
-                lags_behind(inventory, live) || (target > live && awaits_roll(inventory, live));
+            let is_behind = lags_behind(config, inventory, live)
+                || (target > live && awaits_roll(inventory, live));
             let first = live.minor + u32::from(!is_behind);
             (first..=target.minor)
                 .map(|minor| KubernetesVersion { minor }.to_string())
@@ -133,11 +136,17 @@ pub(crate) fn live_version(inventory: &Inventory) -> Option<KubernetesVersion> {
 }
 
 /// Whether an earlier upgrade stopped between the control plane and the rest.
-fn lags_behind(inventory: &Inventory, live: KubernetesVersion) -> bool {
+fn lags_behind(config: &Config, inventory: &Inventory, live: KubernetesVersion) -> bool {
     let addons = inventory
         .all::<Addon>()
         .map(|addon| addon.spec.cluster_version);
-    let groups = inventory.all::<NodeGroup>().map(|group| group.spec.version);
+    let groups = inventory.all::<NodeGroup>().map(|group| {
+        let held = config
+            .node_groups
+            .get(&group.key)
+            .and_then(|one| one.version);
+        (group.spec.version).filter(|own| held.is_none_or(|held| held.to_string() != *own))
+    });
     // EKS does not know the version of an image that eksup chose for a managed group.
     let chosen = inventory.all::<NodeGroup>().map(|group| {
         let description = inventory

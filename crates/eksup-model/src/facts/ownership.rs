@@ -13,7 +13,7 @@ use super::vpc::{Instance, NetworkInterface, Permission, SecurityGroup, VpcEndpo
 use crate::kinds::compute::AutoScalingGroup;
 use crate::kinds::eks::Cluster;
 use crate::kinds::kube::LoadBalancer;
-use crate::tags::ENVIRONMENT;
+use crate::tags::{CLUSTER, ENVIRONMENT};
 use crate::{Environment, Tags};
 
 pub const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
@@ -103,8 +103,8 @@ impl<'a> Owners<'a> {
     pub fn of_cluster(&self, name: &str, tags: &Tags) -> Owner {
         if self.cluster == Some(name) && self.env.key_of::<Cluster>(tags).is_some() {
             Owner::Ours
-        } else if is_environments_cluster(name, tags) {
-            Owner::Environment(name.to_owned())
+        } else if let Some(environment) = environment_of_cluster(name, tags) {
+            Owner::Environment(environment.to_owned())
         } else {
             Owner::Cluster(name.to_owned())
         }
@@ -245,9 +245,10 @@ pub fn cluster_tag(cluster: &str) -> String {
     format!("{CLUSTER_TAG_PREFIX}{cluster}")
 }
 
-/// Whether eksup made the cluster, for any environment.
-pub fn is_environments_cluster(name: &str, tags: &Tags) -> bool {
-    has(tags, ENVIRONMENT, name)
+/// The environment that owns the cluster, if one does.
+pub fn environment_of_cluster<'a>(name: &str, tags: &'a Tags) -> Option<&'a str> {
+    let environment = tags.get(ENVIRONMENT)?;
+    (tags.get(CLUSTER).unwrap_or(environment) == name).then_some(environment)
 }
 
 /// The cluster that a billed resource is tagged for. That is enough to count it, but not to delete it.

@@ -1,5 +1,6 @@
 //! The IAM policy that eksup needs for one file. Each kind adds its own actions to it.
 
+mod adoption;
 mod deploy;
 pub(crate) mod dns;
 mod documents;
@@ -18,6 +19,7 @@ use serde_json::{Value, json};
 
 use crate::stack::Finding;
 use crate::{Environment, kinds};
+pub use adoption::adoption_policies;
 pub use deploy::deploy_policies;
 use documents::Grants;
 

@@ -34,6 +34,7 @@ pub use render::{render, render_gaps};
 pub use workloads::releases;
 
 use crate::Environment;
+use crate::facts::existing_cluster::ExistingFacts;
 use crate::facts::{Facts, Options};
 use capacity::{Capacity, Sizing};
 use ingress_controller::IngressController;
@@ -60,7 +61,26 @@ pub fn build(
         }
         access::settle_identities(config, (facts, cluster), inventory, &mut blueprint);
         classes = workloads::settle_groups(config, (facts, cluster), inventory, &mut blueprint);
+    } else if facts.workloads.installed.is_some() {
+        // The cluster is ours or our host's, and only its load balancer controller is another's.
+        let name = config
+            .host
+            .as_deref()
+            .unwrap_or(env.cluster_name())
+            .to_owned();
+        let cluster = ExistingFacts {
+            name,
+            ..ExistingFacts::default()
+        };
+        classes = workloads::settle_groups(
+            config.to_mut(),
+            (facts, &cluster),
+            inventory,
+            &mut blueprint,
+        );
+        blueprint.existing_cluster = None;
     }
+    access::keep_irsa(&mut config, inventory);
     let config = &*config;
     let sizings = Sizing::of_groups(config, inventory, memory);
     let inputs = Inputs {
@@ -86,7 +106,7 @@ pub fn build(
         let service_accounts = access::build_service_accounts(&mut blueprint, &mut objects);
         workloads::build_on_existing(&mut blueprint, &mut objects, &classes, service_accounts);
     } else {
-        build_cluster(&inputs, &mut blueprint);
+        build_cluster(&inputs, &mut blueprint, &classes);
     }
     blueprint
 }
@@ -100,7 +120,7 @@ fn build_preview(inputs: &Inputs<'_>, out: &mut Blueprint) {
     objects.add_preview_outlines(out);
 }
 
-fn build_cluster(inputs: &Inputs<'_>, out: &mut Blueprint) {
+fn build_cluster(inputs: &Inputs<'_>, out: &mut Blueprint, classes: &[workloads::OwnClass]) {
     let network = &network::build(inputs, out);
     let principals = &principals::build_users(inputs, out);
     let cluster = &cluster::build(inputs, out, network, principals);
@@ -124,6 +144,6 @@ fn build_cluster(inputs: &Inputs<'_>, out: &mut Blueprint) {
         autoscaler,
         service_accounts,
     };
-    workloads::build(out, &mut objects, &platform);
+    workloads::build(out, &mut objects, &platform, classes);
     access::build_auditing(out, objects, cluster);
 }

@@ -47,7 +47,11 @@ pub(super) fn with_labels<'a>(config: &'a Config, inventory: &Inventory) -> Cow<
     };
     let mut labelled = Cow::Borrowed(config);
     for key in config.node_groups.keys() {
-        if (named.contains(key) || has_label(key))
+        // An imported group states the label, which may hold the key that it had before.
+        let is_stated = config.node_groups[key]
+            .labels
+            .contains_key(NODE_GROUP_LABEL);
+        if (named.contains(key) || (has_label(key) && !is_stated))
             && let Some(group) = labelled.to_mut().node_groups.get_mut(key)
         {
             (group.labels).insert(NODE_GROUP_LABEL.to_owned(), label_value(key).to_owned());

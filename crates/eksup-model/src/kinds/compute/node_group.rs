@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use eksup_config::UpdateStrategy;
+use eksup_config::{RemoteAccess, UpdateStrategy};
 use eksup_engine::{
     Effect, FieldChange, Fields, Hazard, Kind, LastApplied, Replacement, Risk, Stage, Usual,
     unknown,
@@ -31,7 +31,10 @@ pub struct NodeGroup {
     pub version: Option<String>,
     /// `None` keeps the release until the version changes.
     pub release_version: Option<String>,
+    /// Empty for a group without one, which alone has the next two.
     pub template: TemplateVersion,
+    pub disk_size: Option<i32>,
+    pub remote_access: Option<RemoteAccess>,
     pub sizes: Sizes,
     /// The sizes to create it with. A successor starts at its predecessor's.
     pub start: Scale,
@@ -108,6 +111,10 @@ impl Kind for NodeGroup {
             .exact("launchTemplate.id", &self.template.id)
             .replaces(FIXED);
         fields.exact("launchTemplate.version", &self.template.version);
+        fields.optional("diskSize", self.disk_size).replaces(FIXED);
+        fields
+            .exact("remoteAccess", &self.remote_access)
+            .replaces(FIXED);
         fields.optional("version", &self.version);
         fields.optional("releaseVersion", &self.release_version);
         self.sizes.fields(fields);
@@ -130,6 +137,13 @@ impl Kind for NodeGroup {
         self.sizes.add_strays(live.sizes.scale, &mut changes);
         // EKS may report the template's instance type as the group's own.
         changes.retain(|change| !(change.is("instanceTypes") && self.instance_types.is_empty()));
+        // And it may report none where neither names one, and it launches its own default.
+        if live.instance_types.is_empty()
+            && self.instance_types == ["t3.medium"]
+            && self.template == live.template
+        {
+            changes.retain(|change| !change.is("instanceTypes"));
+        }
         if live.scaling_group_tags.is_none() {
             changes.retain(|change| !change.is(Self::SCALING_GROUP_TAGS));
         }

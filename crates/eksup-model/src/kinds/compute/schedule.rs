@@ -6,6 +6,7 @@ use crate::stages;
 /// A scheduled action of a group's Auto Scaling group. Its key is `GROUP/NAME`.
 #[derive(Clone, Debug)]
 pub struct Schedule {
+    pub key: String,
     pub auto_scaling_group: String,
     pub cron: String,
     pub time_zone: String,

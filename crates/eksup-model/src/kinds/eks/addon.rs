@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 
-use eksup_engine::{Fields, Kind, Stage, Usual};
+use eksup_engine::{FieldChange, Fields, Kind, LastApplied, Stage, Usual};
 use serde_json::Value;
 
 use crate::kinds::{Policy, Registered, Section};
-use crate::{Tags, stages};
+use crate::{Tags, stages, tags};
 
 #[derive(Clone, Debug, Default)]
 pub struct Addon {
@@ -28,6 +28,8 @@ pub struct Addon {
 }
 
 impl Addon {
+    /// Those of which a cluster can have a self-managed copy from its start.
+    pub const CORE: [&str; 3] = ["vpc-cni", "kube-proxy", "coredns"];
     /// Leaves its objects in the cluster when it is removed, by when the file no longer says so.
     pub const PRESERVE_TAG: &str = "eksup:preserve";
 
@@ -61,6 +63,15 @@ impl Kind for Addon {
         fields.map("podIdentity", &self.pod_identity).grants();
         fields.exact("lastUpdateFailed", self.has_failed_update);
         fields.shared("tags", &self.tags);
+    }
+
+    /// The loader adds this setting on Fargate. An adopted CoreDNS runs already, and it would restart.
+    fn diff(&self, live: &Self, last_applied: &LastApplied) -> Vec<FieldChange> {
+        let mut changes = Fields::of(self).diff(&Fields::of(live), last_applied);
+        if live.tags.contains_key(tags::ORIGIN) {
+            changes.retain(|one| !(one.is("configuration.computeType") && one.before.is_null()));
+        }
+        changes
     }
 
     fn predict(&self) {}

@@ -42,6 +42,8 @@ pub struct Cluster {
     pub tags: Tags,
     /// What it is made with, or has now. Changes are those of the resource [`AutoMode`].
     pub auto_mode: AutoMode,
+    /// EKS is to install its self-managed copies of the core add-ons as it makes the cluster.
+    pub bootstraps_addons: bool,
     /// Upgrade although one of EKS's insights objects.
     pub force_upgrade: bool,
     /// How long to wait for what is about to be done to it.
@@ -82,7 +84,11 @@ impl Cluster {
     }
 
     pub fn reads_aws_auth(&self) -> bool {
-        self.authentication_mode == "API_AND_CONFIG_MAP"
+        self.authentication_mode != "API"
+    }
+
+    pub fn has_access_entries(&self) -> bool {
+        self.authentication_mode != "CONFIG_MAP"
     }
 
     pub fn delete_deadline(tags: &Tags) -> Duration {

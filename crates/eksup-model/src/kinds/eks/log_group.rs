@@ -101,6 +101,8 @@ impl Kind for LogGroup {
     fn kept(&self) -> Option<String> {
         let why = if self.tags.contains_key(Self::KEEP_TAG) {
             &format!("`{}.keep` was set", self.path())
+        } else if self.tags.contains_key(crate::tags::ORIGIN) {
+            "it was adopted, with the logs that it held"
         } else if self.tags.contains_key(Self::ADOPTED_TAG) {
             "it was there before this environment's cluster"
         } else {

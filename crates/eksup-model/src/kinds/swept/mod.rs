@@ -42,6 +42,14 @@ impl<P> Swept<P> {
             product: PhantomData,
         }
     }
+
+    #[must_use]
+    pub fn kept_because(self, why: String) -> Self {
+        Self {
+            kept: Some(why),
+            ..self
+        }
+    }
 }
 
 /// What a teardown does with a volume that bears the cluster's name.

@@ -1,5 +1,6 @@
 //! Who and what may use the cluster.
 
+mod adopted_cluster;
 mod auditors;
 mod aws_auth;
 mod entries;
@@ -8,6 +9,7 @@ mod service_accounts;
 
 use eksup_engine::{Dependency, Ref};
 
+pub(super) use adopted_cluster::keep_irsa;
 pub use auditors::AUDITORS;
 pub(super) use auditors::build_auditing;
 pub(super) use existing_cluster::settle_identities;

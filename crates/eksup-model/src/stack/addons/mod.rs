@@ -3,6 +3,7 @@
 mod custom_networking;
 mod needs;
 mod schema;
+mod self_managed;
 mod storage_class;
 mod versions;
 
@@ -16,6 +17,7 @@ use super::pod_roles::{Workload, trusting_role};
 use super::roles::RolePurpose;
 use super::{Blueprint, Inputs, Objects};
 use crate::kinds::eks::Addon;
+pub(super) use needs::of_node_role;
 
 const POD_IDENTITY_AGENT: &str = "eks-pod-identity-agent";
 /// With no nodes, these want no pods, and are healthy.
@@ -29,6 +31,7 @@ pub(super) fn build_before_nodes(
     cluster: &ClusterRef,
 ) -> Vec<Dependency> {
     needs::check(inputs, out);
+    self_managed::check(inputs, out);
     let has_nodes = expects_nodes(inputs);
     let addons = add_all(inputs, out, cluster, true, &cluster.ready, has_nodes);
     // EKS takes a group's pod limit from the CNI's settings, which apply some time after the call.
@@ -40,7 +43,7 @@ pub(super) fn build_before_nodes(
         _ => addon.exists(),
     });
     let mut needed: Vec<_> = needed.collect();
-    let configs = custom_networking::build(inputs.env, &mut out.graph, network, cluster, &needed);
+    let configs = custom_networking::build(inputs, &mut out.graph, network, cluster, &needed);
     needed.extend(configs);
     needed
 }
@@ -68,7 +71,7 @@ fn expects_nodes(inputs: &Inputs<'_>) -> bool {
     let mut groups = inputs.config.node_groups.values();
     match inputs.inventory.get::<Addon>("coredns") {
         Some(dns) => dns.status.problem().is_none(),
-        None => groups.any(|group| group.desired > 0),
+        None => inputs.config.cluster.external_nodes || groups.any(|group| group.desired > 0),
     }
 }
 
@@ -111,8 +114,9 @@ fn add(
     after: Vec<Dependency>,
     has_nodes: bool,
 ) -> Ref<Addon> {
-    let role = config.role.as_ref().zip(config.service_account.as_ref());
-    let role = role.map(|(role, account)| {
+    // Under IRSA, only the trust policy of a role that eksup makes needs the account's name.
+    let account = &config.service_account.clone().unwrap_or_default();
+    let role = config.role.as_ref().map(|role| {
         let workload = Workload {
             identity: config.identity,
             namespace: &config.service_account_namespace,

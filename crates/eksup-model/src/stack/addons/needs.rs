@@ -28,6 +28,17 @@ pub(super) fn of_role<'a>(
     }
 }
 
+/// Adds to the role of nodes what their CNI needs, if that has no role of its own.
+pub(in crate::stack) fn of_node_role<'a>(
+    inputs: &Inputs<'_>,
+    purpose: RolePurpose<'a>,
+) -> RolePurpose<'a> {
+    match inputs.config.cni_uses_node_role() {
+        true => of_cni_role(inputs, purpose),
+        false => purpose,
+    }
+}
+
 /// The narrow policy is not known to exist in China or GovCloud, where `up` would then fail.
 fn ebs_policy(inputs: &Inputs<'_>) -> &'static str {
     match inputs.env.partition().id() {

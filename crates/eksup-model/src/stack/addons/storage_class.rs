@@ -12,6 +12,9 @@ const DEFAULT_ANNOTATION: &str = "storageclass.kubernetes.io/is-default-class";
 const AUTO_MODE_NAME: &str = "auto-gp3";
 
 pub(super) fn build(out: &mut Blueprint, objects: &mut Objects<'_>, cluster: &ClusterRef) {
+    if !objects.inputs.config.cluster.default_storage_class {
+        return;
+    }
     for_driver(out, objects, cluster);
     for_auto_mode(out, objects, cluster);
 }

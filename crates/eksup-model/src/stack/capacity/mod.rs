@@ -26,8 +26,8 @@ impl Capacity {
         let has_fargate = !config.fargate_profiles.is_empty();
         if !config.has_own_cluster() {
             Self::Host
-        } else if (config.auto_mode.as_ref())
-            .is_some_and(|own| own.has_pools() || sizings.is_empty())
+        } else if config.cluster.external_nodes
+            || (config.auto_mode.as_ref()).is_some_and(|own| own.has_pools() || sizings.is_empty())
         {
             Self::OnDemand
         } else if !has_fargate && sizings.values().all(|group| group.scale.desired == 0) {

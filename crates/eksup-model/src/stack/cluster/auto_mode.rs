@@ -59,6 +59,10 @@ pub(super) fn with_rights<'a>(
             ),
         );
     }
+    let tags = inputs.auto_mode_tags();
+    if !tags.is_empty() && !tags.contains_key(crate::tags::ENVIRONMENT) {
+        out.note("Auto Mode can put `tags` on its nodes, volumes and load balancers only if the cluster's role may set tags of your own");
+    }
     // AWS's policies allow only EKS's own tag keys, and no change to a tag afterwards.
     let own_name = format!("${{aws:PrincipalTag/{CLUSTER_TAG}}}");
     let for_cluster = |actions: &[&str], source: &str| {

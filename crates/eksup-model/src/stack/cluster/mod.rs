@@ -15,7 +15,7 @@ use super::principals::Principals;
 use super::roles::{RolePurpose, service_role};
 use super::{Blueprint, Inputs, log_groups};
 use crate::Tags;
-use crate::kinds::eks::{AutoMode, Cluster, LogGroup};
+use crate::kinds::eks::{Addon, AutoMode, Cluster, LogGroup};
 use crate::kinds::iam::OidcProvider;
 
 /// The zones that the control plane was made in.
@@ -40,6 +40,15 @@ impl ClusterRef {
         *self.oidc_provider.get_or_init(|| {
             let mut audiences = vec!["sts.amazonaws.com".to_owned()];
             audiences.extend_from_slice(&inputs.config.cluster.oidc_audiences);
+            if let Some(existing) = inputs.facts.cluster.existing_oidc_provider.clone() {
+                for audience in audiences.iter().filter(|one| !existing.audiences.contains(one)) {
+                    out.refuse(
+                        format!("the cluster's IAM OIDC provider is not eksup's, and lacks the audience {audience}"),
+                        "add it with `aws iam add-client-id-to-open-id-connect-provider`",
+                    );
+                }
+                return out.graph.check("main", move |_| existing.clone());
+            }
             let (cluster, tags) = (self.resource, inputs.iam_tags::<OidcProvider>("main"));
             out.graph.add("main", move |r| OidcProvider {
                 issuer: r.get(cluster).issuer.trim_start_matches("https://").into(),
@@ -87,7 +96,9 @@ pub(super) fn build(
             role_arn: role.arn.get(r),
             vpc_id: vpc_id.get(r),
             subnets: subnets.get(r),
-            security_groups: vec![group.get(r)],
+            security_groups: (group.iter().map(|id| id.get(r)))
+                .chain(settings.security_groups.clone())
+                .collect(),
             key_arn: key.get(r),
             auto_mode: at_creation.get(r),
             tags,
@@ -122,6 +133,7 @@ fn settings(inputs: &Inputs<'_>, subnets: &[SubnetRef]) -> Cluster {
     let zones: BTreeSet<_> = subnets.iter().map(|subnet| subnet.zone.as_str()).collect();
     let mut tags = Tags::from([(ZONES_TAG.to_owned(), Vec::from_iter(zones).join(" "))]);
     tags.extend(Cluster::delete_deadline_tag(config.timeouts.delete));
+    tags.extend((inputs.env.cluster.clone()).map(|name| (crate::tags::CLUSTER.to_owned(), name)));
     if AddressModes::of(inputs).after.follows_addon {
         tags.insert(MAX_PODS_TAG.to_owned(), "stated".to_owned());
     }
@@ -165,6 +177,10 @@ fn settings(inputs: &Inputs<'_>, subnets: &[SubnetRef]) -> Cluster {
             insight.is_error && (insight.is_about_addons() || inputs.options.force_upgrade)
         }),
         deadline: deadline.duration(),
+        security_groups: config.additional_security_groups.clone(),
+        // EKS installs none beside Auto Mode.
+        bootstraps_addons: inputs.config.auto_mode.is_none()
+            && (Addon::CORE.iter()).any(|name| inputs.config.self_managed_addons.contains(*name)),
         primary_group_tags,
         tags,
         ..Cluster::default()

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use eksup_config::{InterfaceType, Zones};
+use eksup_config::{InterfaceType, KubernetesVersion, Zones};
 
 use super::user_data::{Boot, settings_of};
 use super::{Group, images, max_pods};
 use crate::facts::compute::{extra_security_groups, names_types, overrides_template};
+use crate::kinds::compute::NodeGroup;
 use crate::stack::{Blueprint, Finding};
 
 const USER_DATA_LIMIT: usize = 16 * 1024;
@@ -23,6 +24,7 @@ pub(super) fn check(out: &mut Blueprint, group: &Group<'_>) {
         named_resources(group),
         shared_role(group),
         release(group),
+        held_version(group),
         existing_template(group),
         marks(group),
         user_data(group),
@@ -127,8 +129,7 @@ fn own_image(group: &Group<'_>) -> Option<Finding> {
 fn named_resources(group: &Group<'_>) -> Option<Finding> {
     let (config, facts) = (group.config, &group.inputs.facts.compute);
     let key = config
-        .ssh_key
-        .iter()
+        .ssh_keys()
         .find(|name| !facts.key_pairs.contains(*name));
     let security =
         extra_security_groups(config).find(|id| !facts.security_groups.contains_key(*id));
@@ -171,6 +172,7 @@ fn shared_role(group: &Group<'_>) -> Option<Finding> {
 fn release(group: &Group<'_>) -> Option<Finding> {
     let cluster = &group.inputs.facts.cluster;
     let version = cluster.upgrade_path.last().unwrap_or(&cluster.version);
+    let version = &group.config.version_under(version);
     let minor = images::minor_of_release(group).filter(|minor| minor != version)?;
     Some(Finding::new(
         format!(
@@ -178,6 +180,26 @@ fn release(group: &Group<'_>) -> Option<Finding> {
         ),
         format!("pin a release of {version}, or remove `releaseVersion`"),
     ))
+}
+
+fn held_version(group: &Group<'_>) -> Option<Finding> {
+    let (own, cluster) = (group.config.version?, &group.context.cluster.version);
+    let live = group.inputs.inventory.get::<NodeGroup>(group.key);
+    let live = live.and_then(|live| live.spec.version?.parse::<KubernetesVersion>().ok());
+    let message = match live {
+        _ if group
+            .existing_template
+            .is_some_and(|one| one.image.is_some()) =>
+        {
+            "the image in its launch template decides its version".to_owned()
+        }
+        Some(live) if live > own => format!("its nodes are at {live}, and cannot go back to {own}"),
+        None if group.version() != *cluster => {
+            format!("EKS makes a new group only at the control plane's version, {cluster}")
+        }
+        _ => return None,
+    };
+    Some(Finding::new(message, "remove the group's `version`"))
 }
 
 fn existing_template(group: &Group<'_>) -> Option<Finding> {

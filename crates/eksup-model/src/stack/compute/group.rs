@@ -10,7 +10,7 @@ use crate::facts::compute::{ExistingTemplate, InstanceType};
 use crate::kinds::compute::{AutoScalingGroup, NodeGroup};
 use crate::stack::network::SubnetRef;
 use crate::stack::roles::{RolePurpose, RoleRef, service_role};
-use crate::stack::{Blueprint, Finding, Inputs, Sizing};
+use crate::stack::{Blueprint, Finding, Inputs, Sizing, addons};
 
 /// The CNI has a role of its own, so pods that reach the node's credentials gain little.
 pub(super) const NODE_POLICIES: [&str; 2] = [
@@ -71,6 +71,7 @@ impl<'a> Group<'a> {
         };
         let key = format!("{job}/{}", self.key);
         let purpose = RolePurpose::new(&key, &self.config.role).managed(&NODE_POLICIES);
+        let purpose = addons::of_node_role(self.inputs, purpose);
         let mut role = service_role(self.inputs, out, "ec2", purpose);
         role.system = self.config.is_windows().then_some("windows");
         role
@@ -79,12 +80,17 @@ impl<'a> Group<'a> {
     /// The tags of the group, and of all that it launches.
     pub fn tags(&self) -> Tags {
         let mut tags = if self.config.is_managed() {
-            self.inputs.tags::<NodeGroup>(self.key)
+            self.inputs.derived_tags::<NodeGroup>(self.key)
         } else {
-            self.inputs.tags::<AutoScalingGroup>(self.key)
+            self.inputs.derived_tags::<AutoScalingGroup>(self.key)
         };
         tags.extend(self.config.tags.clone());
         tags
+    }
+
+    /// The Kubernetes version of its nodes after this round.
+    pub fn version(&self) -> String {
+        self.config.version_under(&self.context.cluster.version)
     }
 
     /// Those of its types that exist.

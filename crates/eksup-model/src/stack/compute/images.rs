@@ -10,7 +10,7 @@ use crate::stack::Blueprint;
 /// The release that a managed group must have. `None` leaves it as it is.
 pub(super) fn release(out: &mut Blueprint, group: &Group<'_>) -> Option<String> {
     let (inputs, facts) = (group.inputs, &group.inputs.facts.compute);
-    let (ami_type, version) = (group.ami.ami_type, &group.context.cluster.version);
+    let (ami_type, version) = (group.ami.ami_type, &group.version());
     if let Some(pinned) = &group.config.release_version {
         // An upgrade over several minors passes through those that the release is not for.
         let is_for_version = minor_of_release(group).is_none_or(|minor| minor == *version);

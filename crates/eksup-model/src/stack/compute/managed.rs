@@ -1,4 +1,4 @@
-use eksup_config::Amount;
+use eksup_config::{Amount, Volume};
 use eksup_engine::{Dependency, Ref, UNKNOWN};
 
 use super::{Group, NodeAccess, autoscaling, free_name, ids_of, images, shape, signed, template};
@@ -50,7 +50,7 @@ pub(super) fn build(
             group.ami.ami_type.api()
         }
         .to_owned(),
-        version: (!is_custom).then(|| group.context.cluster.version.clone()),
+        version: (!is_custom).then(|| group.version()),
         release_version: if is_custom {
             None
         } else {
@@ -68,9 +68,22 @@ pub(super) fn build(
         update_strategy: config.update.strategy.api().to_owned(),
         node_repair: config.node_repair,
         force: config.update.force,
-        tags: group.tags(),
+        disk_size: config.has_no_template.then(|| {
+            let usual = if config.is_windows() {
+                Volume::WINDOWS_SIZE
+            } else {
+                Volume::DEFAULT_SIZE
+            };
+            signed(config.disk.size.unwrap_or(usual))
+        }),
+        remote_access: config.remote_access.clone().map(|mut access| {
+            access.source_security_groups.sort();
+            access
+        }),
+        tags: inputs.tags::<NodeGroup>(group.key),
         scaling_group_tags: None,
     };
+    draft.tags.extend(config.tags.clone());
     let mut handed_on = autoscaling::tags(group, &draft.shape);
     // On the group itself, it says that its Auto Scaling group has tags to compare.
     let mark = handed_on.get_key_value(AUTOSCALE);

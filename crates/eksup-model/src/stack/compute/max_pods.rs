@@ -133,7 +133,7 @@ fn check_limit(out: &mut Blueprint, modes: &AddressModes, group: &Group<'_>) {
             "lower the limit, use larger instance types, or set `network.prefixDelegation: true`",
         );
     }
-    let is_unwritten = config.launch_template.is_some() || config.user_data.custom.is_some();
+    let is_unwritten = config.has_own_user_data();
     // Until the cluster is tagged, the user data was written from the `network` keys of the time.
     let before = NodeSetup {
         mode: modes

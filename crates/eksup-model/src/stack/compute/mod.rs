@@ -114,7 +114,8 @@ fn complete<K: Kind<Output = GroupOutput>>(
 ) -> Vec<Dependency> {
     for (name, schedule) in group.config.schedules.clone() {
         let key = format!("{}/{name}", group.key);
-        out.graph.add(&key, move |r| Schedule {
+        out.graph.add(&key.clone(), move |r| Schedule {
+            key: key.clone(),
             auto_scaling_group: r.get(added).auto_scaling_group.clone(),
             cron: schedule.cron.clone(),
             time_zone: schedule.time_zone.clone(),
@@ -143,8 +144,12 @@ impl NodeContext<'_> {
 
     /// The security groups of every node. Once a template names any, EKS no longer adds its own.
     fn security_groups(&self) -> Input<BTreeSet<String>> {
-        let (nodes, cluster) = (self.network.node_group.clone(), self.cluster.resource);
-        Input::new(move |r| [nodes.get(r), r.get(cluster).primary_group.clone()].into())
+        self.with_node_group(self.inputs.config.cluster.attach_primary_security_group)
+    }
+
+    fn with_node_group(&self, has_primary: bool) -> Input<BTreeSet<String>> {
+        let groups = self.network.node_groups(self.cluster.resource, has_primary);
+        Input::new(move |r| groups.get(r).into_iter().collect())
     }
 }
 

@@ -19,6 +19,9 @@ pub(super) fn build(
     instance_profile: Option<Input<String>>,
 ) -> Input<TemplateVersion> {
     let (inputs, config) = (group.inputs, group.config);
+    if config.has_no_template {
+        return Input::default();
+    }
     if let Some(existing) = &config.launch_template {
         return Input::fixed(TemplateVersion {
             id: existing.id.clone(),

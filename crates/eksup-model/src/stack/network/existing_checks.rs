@@ -10,7 +10,9 @@ use crate::facts::network::ExistingVpc;
 use crate::facts::routing::{DeadEnd, Exit, Path};
 use crate::facts::subnet_discovery::LOAD_BALANCER_ADDRESSES;
 use crate::facts::vpc::{RouteTable, Subnet};
+use crate::kinds::compute::{FargateProfile, NodeGroup};
 use crate::stack::{Blueprint, Inputs};
+use crate::tags::ORIGIN;
 
 const CONTROL_PLANE_ADDRESSES: i32 = 6;
 /// One for a node, and the fewest for its first pods.
@@ -53,11 +55,18 @@ pub(super) fn check(inputs: &Inputs<'_>, out: &mut Blueprint, vpc_id: &str, vpc:
     };
     checks.vpc(vpc_id);
     checks.control_plane();
-    for id in node_subnets(config) {
-        checks.nodes(id, false);
-    }
-    for id in fargate_subnets(config) {
-        checks.nodes(id, true);
+    let on_nodes = node_subnets(config).into_iter().map(|id| (id, false));
+    for (id, on_fargate) in on_nodes.chain(fargate_subnets(config).into_iter().map(|id| (id, true)))
+    {
+        let known = checks.out.blockers.len();
+        checks.nodes(id, on_fargate);
+        // Another tool's nodes may get out in a way that cannot be seen here, such as by a proxy.
+        if is_proven(inputs, id) {
+            checks
+                .out
+                .warnings
+                .extend(checks.out.blockers.drain(known..));
+        }
     }
     checks.pods();
     for placement in existing_load_balancers::placements(config, vpc, checks.out) {
@@ -69,6 +78,14 @@ pub(super) fn check(inputs: &Inputs<'_>, out: &mut Blueprint, vpc_id: &str, vpc:
             existing_load_balancers::warn_of_discovery(config, vpc, scheme, checks.out);
         }
     }
+}
+
+/// Whether an adopted group or Fargate profile runs in the subnet.
+fn is_proven(inputs: &Inputs<'_>, id: &str) -> bool {
+    let groups = (inputs.inventory.all::<NodeGroup>()).map(|one| (one.spec.tags, one.spec.subnets));
+    let profiles = inputs.inventory.all::<FargateProfile>();
+    let mut all = groups.chain(profiles.map(|one| (one.spec.tags, one.spec.subnets)));
+    all.any(|(tags, subnets)| tags.contains_key(ORIGIN) && subnets.iter().any(|one| one == id))
 }
 
 /// Those in which pods run, on nodes or on Fargate.

@@ -11,12 +11,13 @@ mod security_groups;
 
 use std::collections::BTreeMap;
 
-use eksup_engine::{Dependency, Input};
+use eksup_engine::{Dependency, Input, Ref};
 pub(super) use existing_checks::compute_subnets;
 use ipnet::Ipv4Net;
 pub(super) use security_groups::group as security_group;
 
 use super::{Blueprint, Inputs};
+use crate::kinds::eks::Cluster;
 
 /// The network, whether managed or existing.
 #[derive(Clone, Default)]
@@ -28,14 +29,22 @@ pub(crate) struct Network {
     pub control_plane: Vec<SubnetRef>,
     /// Empty unless pods have subnets of their own.
     pub pods: Vec<SubnetRef>,
-    pub cluster_group: Input<String>,
-    pub node_group: Input<String>,
+    /// `None` where the file has `false` for it, here and in `node_group`.
+    pub cluster_group: Option<Input<String>>,
+    pub node_group: Option<Input<String>>,
     /// The rules between the two groups, which nodes need in order to join.
     pub rules: Vec<Dependency>,
     existing: BTreeMap<String, SubnetRef>,
 }
 
 impl Network {
+    /// The group that nodes share, and then the cluster's primary one.
+    pub fn node_groups(&self, cluster: Ref<Cluster>, has_primary: bool) -> Input<Vec<String>> {
+        let primary = has_primary.then(|| cluster.input(|live| live.primary_group.clone()));
+        let all: Vec<_> = self.node_group.iter().cloned().chain(primary).collect();
+        Input::new(move |r| all.iter().map(|id| id.get(r)).collect())
+    }
+
     /// Subnets of an existing VPC. If the config names one that is not there, a blocker says so.
     pub fn by_ids(&self, ids: impl IntoIterator<Item: AsRef<str>>) -> Vec<SubnetRef> {
         let found = ids

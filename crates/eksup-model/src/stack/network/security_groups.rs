@@ -63,23 +63,34 @@ pub(super) fn build(inputs: &Inputs<'_>, out: &mut Blueprint, network: &mut Netw
         .map(|(key, description, side, _)| match &side.id {
             Some(id) => {
                 check_existing(inputs, out, id);
-                Input::fixed(id.clone())
+                Some(Input::fixed(id.clone()))
             }
-            None => group(inputs, out, &network.vpc_id, key, description),
+            None if side.is_absent => None,
+            None => Some(group(inputs, out, &network.vpc_id, key, description)),
         });
+    for id in &config.cluster.additional_security_groups {
+        check_existing(inputs, out, id);
+    }
+    // The primary group, which both sides then have, admits all between them.
+    let absent: Vec<_> = (sides.iter())
+        .filter_map(|(key, _, side, _)| side.is_absent.then_some(*key))
+        .collect();
     let managed = sides
         .iter()
         .zip(&ids)
         .filter(|((_, _, side, _), _)| side.id.is_none());
-    let peers: Vec<_> = managed.map(|((key, ..), id)| (*key, id.clone())).collect();
+    let peers: Vec<_> = managed
+        .filter_map(|((key, ..), id)| Some((*key, id.clone()?)))
+        .collect();
 
     for ((key, _, side, built_in), id) in sides.into_iter().zip(&ids) {
-        if side.id.is_none() {
+        if let (None, Some(id)) = (&side.id, id) {
             let extras = side
                 .rules
                 .iter()
                 .flat_map(|(name, rule)| extra_grants(key, name, rule));
             let mut grants: Vec<_> = built_in.into_iter().chain(extras).collect();
+            grants.retain(|Grant(rule, _)| !absent.contains(&rule.peer.as_str()));
             for Grant(rule, _) in &mut grants {
                 rule.peer = canonical_peer(inputs, &rule.peer);
             }

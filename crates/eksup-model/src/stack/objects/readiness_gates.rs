@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::namespace_manifest;
+use crate::adoption::has_adopted_cluster;
 use crate::kinds::kube::{GATE_LABEL, Object, auto_mode, marks};
 use crate::stack::{Blueprint, Inputs};
 
@@ -40,8 +41,11 @@ pub(super) fn request(inputs: &Inputs<'_>, namespace: &mut Object) {
 /// For a namespace that exists without us: the object to apply, if its label is ours to set.
 pub(super) fn existing(inputs: &Inputs<'_>, out: &mut Blueprint, name: &str) -> Option<Object> {
     let (facts, label) = (&inputs.facts.workloads, labels(inputs, name).pop_first()?);
-    // On an existing cluster, the label would hold back others' pods too.
-    if name == "default" && inputs.facts.existing.is_none() {
+    // On a cluster that another tool made, the label would hold back others' pods too.
+    let has_others_pods = inputs.facts.existing.is_some()
+        || facts.installed.is_some()
+        || has_adopted_cluster(inputs.inventory);
+    if name == "default" && !has_others_pods {
         return Some(Object {
             may_adopt: true,
             ..namespace_manifest(name).into()

@@ -262,7 +262,17 @@ fn chosen_subnets(
         .group()
         .filter(|group| !placed.is_on_auto_mode() && !names_subnets(inputs, group));
     let scheme = placed.app.scheme;
+    // Another's controller has chosen these, and naming others would move its load balancer.
+    let was_left = |group: &str| {
+        let mut own = inputs.inventory.all::<Object>().map(|live| live.spec);
+        inputs.config.load_balancer_controller.existing
+            && own.any(|one| {
+                one.alb_annotation("group.name") == group
+                    && one.alb_annotation("subnets").is_empty()
+            })
+    };
     match (group, network) {
+        (Some(group), Some(_)) if was_left(&group) => Input::default(),
         (Some(_), Some(network)) => ids_of(&ingress_groups::subnets(network, scheme)),
         (Some(group), None) => {
             Input::fixed(existing_subnets::of_group(inputs, &group, scheme).unwrap_or_default())

@@ -15,7 +15,6 @@ use crate::kinds::kube::auto_mode::{
 use crate::kinds::kube::{INGRESS_CLASS, Json, NAME_LABEL, Object};
 use crate::stack::network::ids_of;
 use crate::stack::{Blueprint, Inputs, Objects};
-use crate::tags;
 
 /// Returns what an Ingress must wait for.
 pub(super) fn build(
@@ -30,7 +29,7 @@ pub(super) fn build(
     check_annotations(inputs, out);
     check_handover(inputs, out);
     let mut ready = Vec::new();
-    for (group, scheme) in groups(config) {
+    for (group, scheme) in groups(inputs) {
         let subnets = ingress_groups::subnets(platform.network, scheme);
         let mut after = platform.cluster.ready.clone();
         after.extend(subnets.iter().flat_map(|subnet| &subnet.egress));
@@ -51,7 +50,7 @@ pub(super) fn build(
     // For manifests and charts. Each Ingress of this class gets a load balancer of its own.
     let is_declared = (inputs.declared_objects())
         .any(|one| one.is("ingressclass") && one.name() == INGRESS_CLASS);
-    if inputs.ingress.managed().is_none() && !is_declared {
+    if inputs.ingress.managed().is_none() && !is_declared && has_spare_classes(config) {
         let after = &platform.cluster.ready;
         ready.push(add_class(
             out,
@@ -65,11 +64,24 @@ pub(super) fn build(
     ready
 }
 
+fn has_spare_classes(config: &Config) -> bool {
+    (config.auto_mode.as_ref()).is_some_and(|own| own.ingress_classes)
+}
+
 /// The apps' groups, and the two that previews join.
-fn groups(config: &Config) -> BTreeMap<String, Scheme> {
+fn groups(inputs: &Inputs<'_>) -> BTreeMap<String, Scheme> {
+    let config = inputs.config;
     let schemes = [Scheme::InternetFacing, Scheme::Internal];
     let mut all =
         BTreeMap::from(schemes.map(|one| (ingress::default_group(&config.name, one), one)));
+    // One that exists may be serving previews.
+    let exists = |group: &str| {
+        (inputs
+            .inventory
+            .get::<Object>(&format!("ingressclass/{}", class_of_group(group))))
+        .is_some()
+    };
+    all.retain(|group, _| has_spare_classes(config) || exists(group));
     all.extend(ingress_groups::of(config));
     all.retain(|group, _| config.auto_mode_serves(group));
     all
@@ -84,12 +96,13 @@ fn add_class(
     after: &[Dependency],
 ) -> Dependency {
     let (config, kind) = (objects.inputs.config, "IngressClassParams");
-    let mut all = config.tags.clone();
-    all.insert(tags::ENVIRONMENT.to_owned(), config.name.clone());
-    spec["tags"] = all
-        .iter()
-        .map(|(key, value)| json!({"key": key, "value": value}))
-        .collect();
+    let all = objects.inputs.auto_mode_tags();
+    if !all.is_empty() {
+        spec["tags"] = all
+            .iter()
+            .map(|(key, value)| json!({"key": key, "value": value}))
+            .collect();
+    }
     if config.network.ip_family == IpFamily::Ipv6 {
         spec["ipAddressType"] = "dualstack".into();
     }
@@ -184,7 +197,14 @@ fn is_built_by_auto_mode(ingress: &Object) -> Option<bool> {
 /// between load balancers like any other, as long as its old class stays with its old builder.
 fn check_handover(inputs: &Inputs<'_>, out: &mut Blueprint) {
     let ours = inputs.inventory.all::<Object>().map(|live| live.spec);
-    let all = ours.chain(inputs.facts.workloads.foreign_ingresses.iter().cloned());
+    // Unless eksup makes or made the class `alb`, others' Ingresses stay with whoever serves them.
+    let class = inputs
+        .inventory
+        .get::<Object>(&format!("ingressclass/{INGRESS_CLASS}"));
+    let decides_class =
+        class.is_some() || inputs.ingress.managed().is_some() || has_spare_classes(inputs.config);
+    let others = inputs.facts.workloads.foreign_ingresses.iter();
+    let all = ours.chain(others.filter(|_| decides_class).cloned());
     let mut stranded: BTreeMap<bool, Vec<String>> = BTreeMap::new();
     for live in all.filter(|one| one.is("ingress") && one.has_alb_class() && !one.is_deleting()) {
         let Some(was_auto) = is_built_by_auto_mode(&live) else {

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::existing_groups::OwnClass;
 use super::{app, apps, auto_mode, existing_subnets, ingress_groups};
+use crate::kinds::eks::Cluster;
 use crate::kinds::kube::auto_mode::{self as names, class_of_group};
 use crate::kinds::kube::{INGRESS_CONTROLLER, NAME_LABEL, Object, PARAMETERS_VERSION};
 use crate::stack::{Blueprint, Inputs, Objects};
@@ -93,6 +94,17 @@ fn check_namesakes(inputs: &Inputs<'_>, out: &mut Blueprint) {
             Some(_) => out.warn(message, hint),
             None => out.refuse(message, hint),
         }
+    }
+}
+
+/// For `loadBalancerController.existing`: a cluster that is yet to be made has none.
+pub(super) fn check_cluster(inputs: &Inputs<'_>, out: &mut Blueprint) {
+    let is_new = inputs.inventory.get::<Cluster>(Cluster::KEY).is_none();
+    if is_new && !ingress_groups::of(inputs.config).is_empty() {
+        out.refuse(
+            "loadBalancerController.existing: a new cluster has no controller to serve the apps that have a `host`",
+            "remove `existing`; or make the cluster and install your controller before you add those apps",
+        );
     }
 }
 

@@ -24,7 +24,7 @@ use eksup_config::{Chart, Config};
 use eksup_engine::Dependency;
 
 pub use apps::render;
-pub(super) use existing_groups::settle_groups;
+pub(super) use existing_groups::{OwnClass, settle_groups};
 
 use super::cluster::ClusterRef;
 use super::network::Network;
@@ -32,7 +32,7 @@ use super::objects::namespace_manifest;
 use super::{Blueprint, Objects, compute, helm};
 use crate::Environment;
 use crate::kinds::kube::{GATE_LABEL, marks};
-use existing_groups::OwnClass;
+
 use manifests::Prerequisites;
 
 /// What workloads run on.
@@ -53,11 +53,20 @@ pub fn releases(config: &Config, env: &Environment) -> Vec<(String, Chart)> {
         .collect()
 }
 
-pub(super) fn build(out: &mut Blueprint, objects: &mut Objects<'_>, platform: &Platform<'_>) {
+pub(super) fn build(
+    out: &mut Blueprint,
+    objects: &mut Objects<'_>,
+    platform: &Platform<'_>,
+    classes: &[OwnClass],
+) {
     let (inputs, cluster) = (objects.inputs, &platform.cluster.ready);
     let load_balancers = load_balancers::build(inputs, out, platform.network);
     let mut controller = controller::build(out, objects, platform, &load_balancers);
     controller.extend(auto_mode::build(out, objects, platform));
+    if inputs.config.load_balancer_controller.existing {
+        controller.extend(existing_classes::build(out, objects, classes));
+        existing_classes::check_cluster(inputs, out);
+    }
     let mut for_apps = Prerequisites {
         all: cluster.clone(),
         pods: [platform.compute, platform.service_accounts].concat(),

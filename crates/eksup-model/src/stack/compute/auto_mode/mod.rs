@@ -19,7 +19,6 @@ use crate::stack::cluster::auto_mode::node_role;
 use crate::stack::network::regional;
 use crate::stack::roles::RoleRef;
 use crate::stack::{Blueprint, Inputs, Objects};
-use crate::tags;
 
 const ACCESS_POLICY: &str = "AmazonEKSAutoNodePolicy";
 const TYPE_LABELS: &str = "eks.amazonaws.com/instance-";
@@ -94,11 +93,7 @@ fn add_class(
     });
     let mut after = context.needs(&subnets);
     after.push(entry);
-    let mut all = context.inputs.config.tags.clone();
-    all.insert(
-        tags::ENVIRONMENT.to_owned(),
-        context.inputs.env.cluster_name().to_owned(),
-    );
+    let all = context.inputs.auto_mode_tags();
     let manifest = json!({
         "apiVersion": API_VERSION,
         "kind": "NodeClass",
@@ -106,7 +101,7 @@ fn add_class(
         "spec": {"tags": all},
     });
     // Among them is the primary group, the only one in which Auto Mode may let a load balancer in.
-    let groups = context.security_groups();
+    let groups = context.with_node_group(true);
     let (subnets, role, own) = (
         ids_of(&subnets),
         role.name.clone(),

@@ -100,6 +100,7 @@ pub(super) fn build(
     let purpose = RolePurpose::new("karpenter-nodes", &karpenter.node_role)
         .managed(&NODE_POLICIES)
         .managed(&["AmazonSSMManagedInstanceCore"]);
+    let purpose = crate::stack::addons::of_node_role(inputs, purpose);
     let node_role = service_role(inputs, out, "ec2", purpose);
     let workload = Workload {
         identity: karpenter.identity,
