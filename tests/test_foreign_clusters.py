@@ -1,4 +1,4 @@
-"""Clusters that other tools made. Each is made once, and goes through all that eksup can do to it."""
+"""Clusters that other tools made. Each is made once, and goes through all that eksup can do."""
 
 from foreign_steps import adopt as steps
 from foreign_steps.existing import use_as_existing
