@@ -110,6 +110,7 @@ impl Filler<'_> {
             // Zones and ARNs are compared with the region.
             Kind::Text(Some(Format::Region)) => return None,
             Kind::Text(Some(format)) => format,
+            Kind::List { ref item, .. } => return self.stand_in(text, item),
             Kind::Text(None) | Kind::Free => return Some(format!("x{number}")),
             _ => return None,
         };
@@ -129,6 +130,7 @@ impl Filler<'_> {
                 account.to_owned(),
                 format!("https://x{number}.example.com"),
                 format!("m{number}.large"),
+                format!("s3:x{number}"),
             ])
             .find(|candidate| format.read(candidate).is_ok())
     }

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod defaults;
+mod eksctl;
 mod environments;
 mod errors;
 mod examples;
