@@ -8,7 +8,7 @@ use super::help::{examples, with_counterpart};
 use super::{
     completions, deploy, doctor, down, explain, gc, init, outputs, plan, policy, rollback, up,
 };
-use super::{import, sleep, token, wake};
+use super::{forget, import, sleep, token, wake};
 use crate::base::flags::{Global, RegionOptions};
 
 const EXIT_CODES: &str = "Exit status: 0 success, 1 any error, 2 drift (or changes, with `plan --detailed-exitcode`), \
@@ -137,6 +137,13 @@ pub enum Command {
         ("Delete an environment without its file", "eksup down --name trial --region us-east-1 --if-exists --yes"),
     ]))]
     Down(down::Options),
+    /// Stop managing the environment, or one resource, and delete nothing
+    #[command(after_help = examples(&[
+        ("Show what loses eksup's marks, ask, and leave it running", "eksup forget"),
+        ("Hand the environment to Terraform or OpenTofu", "eksup forget --terraform imports.tf"),
+        ("Let go of one node group", "eksup forget node-group/batch"),
+    ]))]
+    Forget(forget::Options),
     /// Compare the file with AWS and Kubernetes; exit with 2 if they differ
     #[command(after_help = examples(&[
         ("Look for changes made by hand", "eksup drift"),
@@ -220,6 +227,7 @@ impl Command {
             // A saved plan brings its own flags, so saving one is the moment to ask for them.
             Self::Plan(options) => options.out.is_some(),
             Self::Gc(options) => !options.dry_run,
+            Self::Forget(options) => !options.dry_run,
             Self::Up(_) | Self::Down(_) | Self::Unlock => true,
             Self::Deploy(_) | Self::Rollback(_) => true,
             Self::Sleep(_) | Self::Wake(_) => true,

@@ -7,6 +7,7 @@ mod doctor;
 mod down;
 mod drift;
 mod explain;
+mod forget;
 mod gc;
 mod help;
 mod import;
@@ -61,6 +62,7 @@ pub async fn run(context: &Context, command: Command) -> Result<Exit> {
         Command::Deploy(options) => deploy::run(context, &options).await?,
         Command::Rollback(options) => rollback::run(context, &options).await?,
         Command::Down(options) => down::run(context, &options).await?,
+        Command::Forget(options) => forget::run(context, &options).await?,
         Command::Sleep(options) => sleep::run(context, &options).await?,
         Command::Wake(options) => wake::run(context, &options).await?,
         Command::Status => status::run(context).await?,

@@ -8,6 +8,7 @@ pub mod environments;
 mod events;
 pub mod expired;
 mod field_text;
+pub mod forget;
 pub mod import;
 mod markdown;
 mod mermaid;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 /// `sleep` is the environment's own, or its host's.
 pub fn state(record: Option<&Record>, sleep: Option<&Sleep>) -> &'static str {
     match (record.map(|record| record.state), sleep) {
+        _ if record.is_some_and(|record| record.forgetting.is_some()) => "forgetting",
         (Some(State::Deleting), _) => "deleting",
         (_, Some(sleep)) => sleep.phase.word(),
         (Some(State::Incomplete), None) => "incomplete",

@@ -47,8 +47,11 @@ pub struct Health {
 
 impl Health {
     fn is_healthy(&self) -> bool {
-        let is_complete = (self.record.as_ref())
-            .is_none_or(|record| record.state == State::Ready && !record.releases.is_unfinished());
+        let is_complete = (self.record.as_ref()).is_none_or(|record| {
+            record.state == State::Ready
+                && record.forgetting.is_none()
+                && !record.releases.is_unfinished()
+        });
         let is_settled = (self.sleep.as_ref()).is_none_or(|sleep| sleep.phase == Phase::Asleep);
         self.problems.is_empty() && self.is_known && is_complete && is_settled
     }

@@ -20,6 +20,9 @@ pub fn reprieve(
     if stored.record().ok()??.protect {
         return Some("it is protected".to_owned());
     }
+    if stored.record().ok()??.forgetting.is_some() {
+        return Some("it is partly forgotten".to_owned());
+    }
     if let Some(lease) = stored.live_lease().filter(|_| !holds_lock) {
         return Some(format!("it is locked by {}", lease.holder));
     }

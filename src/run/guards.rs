@@ -35,6 +35,11 @@ pub fn same_project(
     }
 }
 
+pub fn not_half_forgotten(env: &Environment, record: Option<&Record>) -> Result<()> {
+    let begun = record.and_then(|record| record.forgetting.as_ref());
+    Error::unless_empty(begun.map(|begun| begun.refusal(&env.name)))
+}
+
 pub fn same_host(config: &Config, record: Option<&Record>) -> Result<()> {
     let Some(record) = record.filter(|record| record.host != config.host) else {
         return Ok(());

@@ -62,13 +62,68 @@ pub async fn forget(view: View, env: &Environment) {
     }
 }
 
+/// Has the environment's entries sign in with the AWS CLI. Returns their name, if there are any.
+pub async fn hand_over(view: View, env: &Environment, cluster: &str) -> Option<String> {
+    let (name, mut is_found) = (entry_name(env), false);
+    let rewrite = |config: &mut Value| {
+        let users = config.get_mut("users").and_then(Value::as_array_mut);
+        for user in users
+            .into_iter()
+            .flatten()
+            .filter(|user| user["name"] == name.as_str())
+        {
+            let Some(exec) = user
+                .pointer_mut("/user/exec")
+                .filter(|exec| exec["args"][0] == "token")
+            else {
+                continue;
+            };
+            let mut args = vec![json!("--region"), json!(env.region)];
+            args.extend(
+                [
+                    "eks",
+                    "get-token",
+                    "--cluster-name",
+                    cluster,
+                    "--output",
+                    "json",
+                ]
+                .map(Value::from),
+            );
+            let old = exec["args"].as_array().into_iter().flatten();
+            args.extend(old.skip_while(|word| *word != "--profile").take(2).cloned());
+            (exec["command"], exec["args"]) = ("aws".into(), args.into());
+        }
+    };
+    for path in holding(&name) {
+        match edit(&path, rewrite).await {
+            Ok(()) => is_found = true,
+            Err(error) => view.warn_of(&error),
+        }
+    }
+    is_found.then_some(name)
+}
+
+fn holding(name: &str) -> Vec<PathBuf> {
+    let mut all = paths();
+    // One environment's name may end in another's.
+    let names = |text: String| {
+        text.split(|c: char| c.is_whitespace() || "\"',{}".contains(c))
+            .any(|word| word == name)
+    };
+    all.retain(|path| std::fs::read_to_string(path).is_ok_and(names));
+    all
+}
+
 /// Removes the entries called `name` from every file that has them, and touches no other file.
 async fn remove(name: &str) -> Result<()> {
-    for path in paths()
-        .iter()
-        .filter(|path| std::fs::read_to_string(path).is_ok_and(|text| text.contains(name)))
-    {
-        edit(path, |config| {
+    for path in holding(name) {
+        edit(&path, |config| {
+            // `forget` has handed these over, and their cluster still runs.
+            let mut users = config["users"].as_array().into_iter().flatten();
+            if users.any(|user| user["name"] == name && user["user"]["exec"]["command"] == "aws") {
+                return;
+            }
             for (section, _) in SECTIONS {
                 if let Some(entries) = config.get_mut(section).and_then(Value::as_array_mut) {
                     entries.retain(|entry| entry["name"] != name);

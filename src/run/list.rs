@@ -58,7 +58,7 @@ async fn read_region(context: &Context, account: &Account) -> (Vec<Entry>, Vec<F
         account.stored_records(),
         account.clusters(),
         account.tagged_environments(),
-        account.environments_with_roles()
+        account.roles_by_environment()
     );
     let faults = [
         records.as_ref().err(),
@@ -76,12 +76,17 @@ async fn read_region(context: &Context, account: &Account) -> (Vec<Entry>, Vec<F
     let owned = (clusters.iter().flatten())
         .filter_map(|(name, one)| Some((one.environment.as_ref()?, (name, one))));
     let owned: BTreeMap<_, _> = owned.collect();
-    let mut names: BTreeSet<String> = tagged.into_iter().chain(with_roles).flatten().collect();
+    let mut names: BTreeSet<String> = tagged.unwrap_or_default();
     let all_stored = || records.iter().flatten();
     names.extend(
         (all_stored().filter(|(_, stored)| stored.is_in_use())).map(|(name, _)| name.clone()),
     );
     names.extend(owned.keys().copied().cloned());
+    for (name, roles) in with_roles.unwrap_or_default() {
+        if !names.contains(&name) && account.may_own_roles(&roles).await {
+            names.insert(name);
+        }
+    }
     // A cluster that admits only some addresses could keep the listing waiting for a timeout.
     let open = owned.iter().filter(|(_, (_, cluster))| cluster.is_open);
     let noted: Vec<_> =

@@ -11,6 +11,7 @@ pub mod doctor;
 pub mod down;
 mod expiry;
 mod fingerprint;
+pub mod forget;
 pub mod gc;
 mod guards;
 pub mod import;

@@ -63,6 +63,7 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
     let stored = aws.stored_record().await?;
     let record = stored.record()?;
     guards::same_project(session.env(), config.project.as_deref(), record.as_ref())?;
+    guards::not_half_forgotten(session.env(), record.as_ref())?;
     guards::same_host(config, record.as_ref())?;
     guards::same_existing(config, options.adopt, record.as_ref())?;
     guards::same_cluster(session.env(), record.as_ref())?;

@@ -15,7 +15,7 @@ use eksup_model::stack::Finding;
 
 use super::apply::{Applier, require_complete};
 use super::checks::dependents::check_teardown;
-use super::guards::{self, not_a_preview};
+use super::guards::{self, not_a_preview, not_half_forgotten};
 use super::session::Session;
 use super::{preview_roles, removal};
 use crate::base::error::{Error, Result, about, finding_of};
@@ -55,6 +55,7 @@ impl Teardown {
         file_protects: bool,
     ) -> Result<Self> {
         let (name, mut record) = (&session.env().name, stored.record()?);
+        not_half_forgotten(session.env(), record.as_ref())?;
         let mut hosted = session.aws.stored_records().await?;
         let owner = session
             .cluster
@@ -135,6 +136,10 @@ impl Teardown {
         for (name, preview) in hosted {
             let doubt = format!("its preview {name} may be protected");
             document.blockers.extend(match preview.record() {
+                Ok(Some(Record {
+                    forgetting: Some(begun),
+                    ..
+                })) => Some(begun.refusal(&name)),
                 Ok(record) => record.filter(|one| one.protect).map(|_| protected(&name)),
                 Err(fault) => Some(about(doubt, finding_of(&fault))),
             });

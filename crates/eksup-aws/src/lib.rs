@@ -29,6 +29,7 @@ mod elb;
 mod error;
 mod facts;
 mod fan_out;
+mod forget;
 mod iam;
 mod import;
 mod karpenter_queue;
@@ -64,6 +65,7 @@ use eksup_model::kinds::iam::OidcProvider;
 use eksup_model::target_cluster::TargetCluster;
 
 pub use account::{Account, Connection};
+pub use forget::TagCopy;
 pub use listing::ClusterSighting;
 pub use mfa::MfaProfile;
 pub use quotas::Quota;

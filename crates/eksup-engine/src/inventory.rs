@@ -65,6 +65,15 @@ impl Resource {
         self.spec.summary()
     }
 
+    pub fn of_kind<K: Kind>(&self) -> Option<Live<K>> {
+        (self.address.kind() == K::NAME).then(|| self.typed())
+    }
+
+    /// Whether any of its fields holds this text, as JSON spells it.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.spec.all_fields().mentions(text)
+    }
+
     pub(crate) fn typed<K: Kind>(&self) -> Live<K> {
         Live {
             key: self.address.key().to_owned(),

@@ -34,5 +34,5 @@ pub use memory::{Footprint, Memory};
 pub use observe::{Observer, Pass, Purpose};
 pub use pace::Pace;
 pub use plan::{Known, Plan, Planned, Remark};
-pub use provider::{Probe, Provider, Removal, Sweeper};
+pub use provider::{Probe, Provider, Releaser, Removal, Sweeper};
 pub use registry::Registry;

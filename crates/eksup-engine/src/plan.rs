@@ -170,6 +170,21 @@ impl Plan {
         plan
     }
 
+    /// What lets go of `resources`, and does nothing else.
+    pub fn releasing(resources: &[Resource], memory: &Memory) -> Self {
+        let change = |resource: &Resource| Change {
+            id: Some(resource.id.clone()),
+            summary: resource.summary(),
+            ..Change::new(resource.address.clone(), Action::Release)
+        };
+        Self {
+            changes: resources.iter().map(change).collect(),
+            memory: memory.clone(),
+            released: resources.to_vec(),
+            ..Self::default()
+        }
+    }
+
     /// Every wanted resource of one kind, with its inputs as far as they are known.
     pub fn wanted<K: Kind>(&self) -> impl Iterator<Item = Planned<'_, K>> {
         let of_kind = (self.intents.iter()).filter(|intent| intent.address.kind() == K::NAME);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Fault, FieldChange, Kind, Live, Pass, Result, Stage, Status, Step};
+use crate::{Fault, FieldChange, Kind, Live, Pass, Resource, Result, Stage, Status, Step};
 
 /// How far a delete call got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +81,12 @@ pub trait Sweeper<K: Kind>: Send + Sync + 'static {
     async fn list(&self, pass: &Pass) -> Result<Vec<Live<K>>>;
 
     async fn delete(&self, live: &Live<K>, step: &Step) -> Result<Removal>;
+}
+
+/// Lets go of resources of any kind for good, where [`Provider::release`] leaves a way back.
+#[async_trait]
+pub trait Releaser: Send + Sync + 'static {
+    async fn release(&self, resource: &Resource, step: &Step) -> Result<()>;
 }
 
 /// Answers a [`crate::Graph::check`]. It is asked until it is ready, broken or out of time.

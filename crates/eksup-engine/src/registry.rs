@@ -19,6 +19,7 @@ const CALLS_PER_KIND: usize = 12;
 
 #[derive(Default)]
 pub struct Registry {
+    releaser: Option<Arc<dyn crate::Releaser>>,
     providers: BTreeMap<&'static str, Arc<dyn AnyProvider>>,
     removers: BTreeMap<&'static str, Arc<dyn AnyRemover>>,
     probes: BTreeMap<&'static str, Arc<dyn AnyProbe>>,
@@ -44,6 +45,22 @@ impl Registry {
     pub fn probe<K: Kind>(&mut self, probe: impl Probe<K>) {
         self.probes
             .insert(K::NAME, Arc::new(Probed(probe, PhantomData)));
+    }
+
+    /// Has `releaser` make every release, in place of each kind's provider.
+    pub fn release_with(&mut self, releaser: impl crate::Releaser) {
+        self.releaser = Some(Arc::new(releaser));
+    }
+
+    pub(crate) async fn release(&self, resource: &Resource, step: &Step) -> Result<()> {
+        match &self.releaser {
+            Some(releaser) => releaser.release(resource, step).await,
+            None => {
+                self.provider(resource.address.kind())?
+                    .release(resource, step)
+                    .await
+            }
+        }
     }
 
     /// Every kind that can be listed.

@@ -88,7 +88,7 @@ impl Kube {
     }
 }
 
-fn bare() -> Object {
+pub(crate) fn bare() -> Object {
     let metadata = json!({"name": "aws-auth", "namespace": "kube-system"});
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}).into()
 }

@@ -17,6 +17,7 @@ mod events;
 mod existing_cluster;
 mod facts;
 mod fargate;
+mod forget;
 pub mod helm;
 mod import;
 mod job_runs;

@@ -13,6 +13,7 @@ pub mod dns;
 pub mod ecr;
 mod environment;
 pub mod facts;
+pub mod forget;
 pub mod impact;
 pub mod import;
 pub mod kinds;

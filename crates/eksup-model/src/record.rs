@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::deploy::Releases;
+use crate::forget::Forgetting;
 use crate::names::short_hash;
 use crate::sleep::Sleep;
 use crate::target_cluster::ExistingCluster;
@@ -59,6 +60,9 @@ pub struct Record {
     /// Adopting turned `protect` on, and no file has had that key since. Since format 2.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub protected_by_adoption: bool,
+    /// While a `forget` is unfinished. Since format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forgetting: Option<Forgetting>,
     #[serde(skip)]
     pub memory: Memory,
     /// Stored with the memory, since it too can outgrow the head.
@@ -127,6 +131,7 @@ impl Record {
             existing: None,
             adopted: false,
             protected_by_adoption: false,
+            forgetting: None,
             memory: Memory::default(),
             releases: Releases::default(),
             sleep: None,
@@ -138,6 +143,7 @@ impl Record {
         let is_old = |kind: &String| FORMAT_1_KINDS.split(' ').any(|old| old == kind);
         if self.memory.footprint.0.keys().all(is_old)
             && self.memory.salt.is_none()
+            && self.forgetting.is_none()
             && self.releases.is_empty()
             && self.existing.is_none()
             && self.sleep.is_none()

@@ -60,6 +60,7 @@ impl Release<'_> {
     pub(super) async fn propose(&self, stored: StoredRecord) -> Result<Proposal> {
         let (session, name) = (self.session, &self.session.env().name);
         let record = stored.record()?.ok_or_else(|| session.not_found())?;
+        crate::run::guards::not_half_forgotten(session.env(), Some(&record))?;
         if record.state == State::Deleting {
             let hint = "finish that with `eksup down`, or make it whole again with `eksup up`";
             return Err(Error::hinted(format!("{name} is being deleted"), hint));

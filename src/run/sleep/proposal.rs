@@ -254,6 +254,7 @@ pub(super) async fn sleeper(target: &Target, stored: &StoredRecord) -> Result<Re
             "run `eksup up`, which writes a new one",
         ));
     };
+    crate::run::guards::not_half_forgotten(target.session.env(), Some(&record))?;
     if record.state == State::Deleting {
         let hint = "finish that with `eksup down`, or make it whole again with `eksup up`";
         return Err(Error::hinted(format!("{name} is being deleted"), hint));

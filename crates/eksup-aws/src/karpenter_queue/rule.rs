@@ -5,7 +5,6 @@ use eksup_engine::{
 };
 use eksup_model::Tags;
 use eksup_model::kinds::compute::{EventRule, Queue};
-use eksup_model::names::short_hash;
 use eksup_model::tags::TagEdits;
 use futures::future::try_join_all;
 
@@ -213,7 +212,7 @@ impl Aws {
             .filter(|arn| found.iter().all(|target| target.arn != **arn))
         {
             let target = sdk::Target::builder()
-                .id(format!("eksup-{}", short_hash(arn)))
+                .id(EventRule::target_id(arn))
                 .arn(arn)
                 .build()
                 .or_fault()?;

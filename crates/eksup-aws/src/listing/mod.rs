@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eksup_engine::Result;
 use eksup_model::facts::ownership::environment_of_cluster;
-use eksup_model::tags::ENVIRONMENT;
+use eksup_model::tags::{ADDRESS, ENVIRONMENT};
 use jiff::Timestamp;
 
 use crate::Account;
@@ -16,7 +16,8 @@ use crate::error::OrFault;
 use crate::values::{text, to_the_second};
 
 /// EC2 keeps listing the tags of these for an hour after they are deleted.
-const LINGERING: [&str; 6] = [
+pub(crate) const LINGERING: [&str; 7] = [
+    "fleet",
     "instance",
     "natgateway",
     "network-interface",
@@ -74,10 +75,17 @@ impl Account {
             let request = self
                 .ec2()
                 .describe_tags()
-                .filters(filter("key", [ENVIRONMENT]));
+                .filters(filter("key", [ENVIRONMENT, ADDRESS]));
             all!(request).await
         };
         let mut tags = self.pace().retry(read).await?;
+        let addressed: BTreeSet<_> = (tags.extract_if(.., |tag| tag.key() == Some(ADDRESS)))
+            .map(|tag| tag.resource_id)
+            .collect();
+        // Karpenter goes on tagging its templates after their environment is forgotten.
+        tags.retain(|tag| {
+            addressed.contains(&tag.resource_id) || !text(tag.resource_id()).starts_with("lt-")
+        });
         tags.retain(|tag| {
             tag.resource_type()
                 .is_some_and(|kind| !LINGERING.contains(&kind.as_str()))
@@ -85,13 +93,30 @@ impl Account {
         Ok(tags.into_iter().filter_map(|tag| tag.value).collect())
     }
 
-    /// The environments that have a role under their default path.
-    pub async fn environments_with_roles(&self) -> Result<BTreeSet<String>> {
+    /// The names of the roles under each environment's default path.
+    pub async fn roles_by_environment(&self) -> Result<BTreeMap<String, Vec<String>>> {
         let prefix = format!("/eksup/{}/", self.region());
-        let roles = self.pace().retry(|| self.roles_under(&prefix)).await?;
-        let names = roles
-            .iter()
-            .filter_map(|role| role.path.strip_prefix(&prefix)?.split_once('/'));
-        Ok(names.map(|(name, _)| name.to_owned()).collect())
+        let mut all = BTreeMap::<_, Vec<_>>::new();
+        for role in self.pace().retry(|| self.roles_under(&prefix)).await? {
+            let rest = role.path.strip_prefix(&prefix);
+            if let Some((name, _)) = rest.and_then(|rest| rest.split_once('/')) {
+                all.entry(name.to_owned()).or_default().push(role.role_name);
+            }
+        }
+        Ok(all)
+    }
+
+    /// Whether any of them has our tag, or cannot be read. A forgotten role keeps only its path.
+    pub async fn may_own_roles(&self, names: &[String]) -> bool {
+        for name in names {
+            let read = self.pace().retry(|| self.get_role(name)).await;
+            let is_tagged = |role: aws_sdk_iam::types::Role| {
+                role.tags().iter().any(|tag| tag.key == ENVIRONMENT)
+            };
+            if read.map_or(true, |role| role.is_some_and(is_tagged)) {
+                return true;
+            }
+        }
+        false
     }
 }

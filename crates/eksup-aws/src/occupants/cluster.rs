@@ -41,6 +41,28 @@ impl Aws {
         let nodes = if_permitted(&mut occupants.unchecked, "the cluster's nodes", nodes)?;
         occupants.extend([compute.groups, compute.profiles].concat());
         occupants.extend((nodes.iter()).filter_map(|node| Occupant::instance(node, &owners)));
+        let groups = self.scaling_groups(&tag, "owned").await;
+        let groups = if_permitted(
+            &mut occupants.unchecked,
+            "the cluster's Auto Scaling groups",
+            groups,
+        )?;
+        // A forgotten group may have no node, or only new ones with its launch template's tags.
+        for group in groups.iter().filter(|group| group.status.is_none()) {
+            let tags = crate::autoscaling::tags_of(group);
+            let what = format!(
+                "the Auto Scaling group {}",
+                text(group.auto_scaling_group_name())
+            );
+            let is_anothers = !tags.contains_key(eksup_model::tags::ENVIRONMENT)
+                && !tags.contains_key("eks:nodegroup-name");
+            if is_anothers && occupants.iter().all(|named| named.what != what) {
+                occupants.extend([Occupant::new(
+                    what,
+                    "delete the group, and with it its instances",
+                )]);
+            }
+        }
         Ok(occupants)
     }
 

@@ -132,6 +132,21 @@ impl Provider<DnsRecord> for Aws {
 }
 
 impl Aws {
+    /// Leaves the host's records as nobody's.
+    pub(crate) async fn delete_marker(&self, record: &DnsRecord, step: &Step) -> Result<()> {
+        let DnsRecord { host, zone, .. } = record;
+        let decide = |found: &[Found]| {
+            let mut batch = Batch::default();
+            if (occupants(host, found).marker).is_some_and(|one| one.is_of(&self.env)) {
+                (found.iter().filter(|one| is_marker(one, host))).for_each(|one| batch.delete(one));
+            }
+            Ok(batch)
+        };
+        self.swap_records(zone, &Occupants::names(host), step, decide)
+            .await
+            .map(drop)
+    }
+
     async fn occupants(&self, zone: &str, host: &str, pass: &Pass) -> Result<Occupants> {
         let found = self.records_at(zone, &Occupants::names(host), pass).await?;
         Ok(occupants(host, &found))

@@ -21,10 +21,7 @@ impl Execution<'_> {
                 return self.skip(&resource.address);
             }
             let step = self.begin(&resource.address, Activity::Release, resource.spec.usual());
-            let release = async {
-                let provider = self.registry.provider(resource.address.kind())?;
-                step.retry(|| provider.release(resource, &step)).await
-            };
+            let release = step.retry(|| self.registry.release(resource, &step));
             let result = release.await.map(|()| Some(resource.id.clone()));
             self.end(&step, None, result);
         }))

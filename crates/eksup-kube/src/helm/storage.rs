@@ -255,6 +255,16 @@ impl Kube {
         revisions.collect::<Result<_>>().map(History)
     }
 
+    /// Leaves the release to Helm alone. The ledger goes last, since the release is found by it.
+    pub(crate) async fn unmark_release(&self, release: &Release) -> Result<()> {
+        let labels = format!("owner=helm,name={},{OWNER_LABEL}", release.name);
+        let query = Query::labelled(&labels).within(&release.namespace);
+        for secret in self.api.objects::<Secret>(query).await? {
+            self.unmark_object(&secret).await?;
+        }
+        self.api.delete(&ledger_map(release)).await
+    }
+
     /// Helm refuses to touch a release that is pending, and has no command that ends that state.
     pub(super) async fn fail_pending(&self, history: &History) -> Result<()> {
         for revision in history.0.iter().filter(|one| one.is_pending()) {

@@ -15,6 +15,13 @@ pub struct EventRule {
     pub tags: Tags,
 }
 
+impl EventRule {
+    /// What a rule calls the target with this ARN.
+    pub fn target_id(arn: &str) -> String {
+        format!("eksup-{}", crate::names::short_hash(arn))
+    }
+}
+
 impl Kind for EventRule {
     const NAME: &'static str = "event-rule";
     const STAGE: &'static Stage = &stages::UNUSED;

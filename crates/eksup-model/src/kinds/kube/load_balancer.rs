@@ -77,6 +77,7 @@ impl Registered for LoadBalancer {
             return;
         }
         policy.service_linked_role(ELB);
+        policy.write_ours(ELB, "RemoveTags");
         if controller.head_start && policy.config.apps.values().any(|app| app.host.is_some()) {
             let arns = [policy.env.arn(ELB, "loadbalancer/app/*")];
             let mut condition = policy.adds_tag(Self::CLUSTER_TAG);
