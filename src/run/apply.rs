@@ -87,12 +87,15 @@ impl<'a> Applier<'a> {
         };
         self.has_failed_wait = (outcome.failures.iter())
             .any(|(_, fault)| matches!(fault.class, Class::Unhealthy | Class::TimedOut));
-        let previous = self.timings.last().map(|timing| timing.address.clone());
+        // What waited for no step of its own plan waited for the end of the plan before.
+        let previous = self.timings.iter().max_by_key(|timing| timing.end);
+        let previous = previous.map(|timing| timing.address.clone());
+        let has_run = |input: &&_| outcome.timings.iter().any(|one| one.address == **input);
         self.timings
             .extend(outcome.timings.iter().map(|timing| Timing {
                 start: timing.start + offset,
                 end: timing.end + offset,
-                after: timing.after.clone().or_else(|| previous.clone()),
+                after: (timing.after.as_ref().filter(has_run).or(previous.as_ref())).cloned(),
                 address: timing.address.clone(),
             }));
         outcome
