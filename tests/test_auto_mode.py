@@ -190,6 +190,9 @@ def test_the_steps_that_a_refusal_gives_turn_it_on_and_off(account, eksup):
     assert "1. keep it under `nodeGroups`" in refused and "cannot take it over" in refused
 
     step(**old, autoMode=True, web={"nodeGroup": "default"})
+    hasty = WEB | {"nodeGroup": "default", "group": "new", "args": ["--new"]}
+    both = base | old | {"autoMode": {"ingressGroups": ["new"]}, "apps": {"web": hasty}}
+    assert "1. change only its pods" in refusals(eksup, both)
     step("new", **old, autoMode={"ingressGroups": ["new"]}, web={"nodeGroup": "default"})
     step("new", autoMode=True, web={"nodeGroup": "default"})
     assert account.eks.list_addons(clusterName="shop")["addons"] == []

@@ -162,9 +162,7 @@ def test_it_says_who_changed_it_and_which_edit_accepts_that(env):
     found = {one["address"]: one for one in drift(env, expect=2).json()["attribution"]}
     lookups = [call for call in env.account.calls() if call.service == "cloudtrail"]
     assert 2 < len(lookups) <= 10
-    assert all(
-        last.time - first.time >= 1 for first, last in zip(lookups, lookups[2:], strict=False)
-    )
+    assert all(call.time - lookups[place].time >= 1 for place, call in enumerate(lookups[2:]))
     authors = {
         tuple(one["fields"]): (one["who"].split("/")[1], one["call"], one["tool"])
         for address in ("node-group/main", "primary-security-group/tcp/22/0.0.0.0/0")

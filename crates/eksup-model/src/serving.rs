@@ -4,6 +4,7 @@ mod balancer;
 mod certificate;
 pub(crate) mod group;
 mod hazards;
+mod moves;
 mod route;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use jiff::Timestamp;
 pub use balancer::{Action, Balancer, BalancerState, Listener, Rule, TargetGroup};
 pub use certificate::Certificate;
 pub use hazards::{hazards, protected_load_balancers, undeletable};
+pub use moves::moves_with_new_pods;
 pub use route::Route;
 
 use crate::diagnosis::observations::Target;

@@ -32,6 +32,8 @@ pub async fn check(session: &Session, config: &Config, planning: &mut Planning) 
         }
     }
     (planning.document.blockers).extend(serving::undeletable(&objects));
+    let moves = serving::moves_with_new_pods(&objects, &planning.plan.changes);
+    planning.document.blockers.extend(moves);
     let served = note_unserved(session, planning).await;
     unless_denied(planning, "whether the apps serve", served)?;
     let scaled = check_autoscaling(session, config, planning).await;
