@@ -2,6 +2,7 @@
 
 from foreign_steps import adopt as steps
 from foreign_steps.existing import use_as_existing
+from foreign_steps.stacks import make_stacks_let_go
 from support import eventually, foreign, merged, tags_of
 from support.foreign import differences
 
@@ -26,6 +27,8 @@ def test_eksctls_cluster(eksup, account):
     steps.a_reader_can_import_and_a_denial_is_named(eksup, cluster)
     managed = merged(config, {"addons": {"vpc-cni": {"type": "managed"}}})
     assert "would overwrite the copy" in steps.refusal(eksup, managed, "--adopt")
+    eksup.write(config)
+    make_stacks_let_go(eksup, account, cluster)
     steps.adopt(eksup, cluster, config, ["cluster/main", "node-group/ng-1"])
     steps.is_found_by_its_name(eksup, cluster, config)
     other = config | {"name": "other"}
@@ -77,6 +80,8 @@ def test_terraforms_cluster(eksup, account):
         ({"addons": {"coredns": {"configuration": {"replicaCount": 3}}}}, "replicaCount"),
     ]:
         assert why in steps.refusal(eksup, merged(config, change), "--adopt")
+    warnings = eksup.json("plan", "--adopt", config=config)["warnings"]
+    assert any("destroy = false" in one["hint"] for one in warnings)
     expected = [*CORE, "addon/aws-ebs-csi-driver", "cluster/main", "log-group/cluster"]
     expected += [f"node-group/{group}", "access-entry/role/platform-viewer"]
     steps.adopt(eksup, cluster, config, expected, kills=(1, 2, 2, 2))

@@ -39,17 +39,17 @@ class _Stack:
     def resources(self) -> list[Json]:
         return [
             {
-                "StackName": self.name,
-                "StackId": self.arn,
                 "LogicalResourceId": logical_id,
                 "PhysicalResourceId": _PHYSICAL_IDS[one["Type"]].format_map(one["Properties"]),
                 "ResourceType": one["Type"],
                 "ResourceStatus": "CREATE_COMPLETE",
-                "Timestamp": self.created,
-                "LastUpdatedTimestamp": self.created,
             }
             for logical_id, one in self.declarations().items()
         ]
+
+    def described(self) -> Json:
+        own = {"StackName": self.name, "StackId": self.arn, "Timestamp": self.created}
+        return {"StackResources": [one | own for one in self.resources()]}
 
 
 _stacks: defaultdict[tuple[str, str], dict[str, _Stack]] = defaultdict(dict)
@@ -161,7 +161,9 @@ def get_template(context: Context, request: Json) -> Json:
 
 @operations.handles("ListStackResources")
 def list_stack_resources(context: Context, request: Json) -> Json:
-    return {"StackResourceSummaries": _named(context, request).resources()}
+    stack = _named(context, request)
+    updated = {"LastUpdatedTimestamp": stack.created}
+    return {"StackResourceSummaries": [one | updated for one in stack.resources()]}
 
 
 @operations.handles("DescribeStackResources")
@@ -170,8 +172,8 @@ def describe_stack_resources(context: Context, request: Json) -> Json:
     if bool(physical_id) == ("StackName" in request):
         raise _invalid("Specify either StackName or PhysicalResourceId")
     if not physical_id:
-        return {"StackResources": _named(context, request).resources()}
+        return _named(context, request).described()
     for stack in _stacks[context.account_id, context.region].values():
         if any(one["PhysicalResourceId"] == physical_id for one in stack.resources()):
-            return {"StackResources": stack.resources()}
+            return stack.described()
     raise _invalid(f"Stack for {physical_id} does not exist")

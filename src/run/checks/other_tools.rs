@@ -6,6 +6,7 @@ use eksup_model::kinds::compute::NodeGroup;
 use eksup_model::kinds::eks::Cluster;
 use eksup_model::makers::Maker;
 use eksup_model::stack::Finding;
+use eksup_model::tags;
 
 use crate::base::error::{Result, unchecked};
 use crate::run::planning::Planning;
@@ -70,9 +71,10 @@ pub async fn check(session: &Session, planning: &mut Planning) -> Result<()> {
 /// Of the cluster, if the plan adopts that.
 fn maker(planning: &Planning) -> Option<Maker> {
     let mut clusters = planning.plan.wanted::<Cluster>();
-    let cluster = (clusters.find(|one| one.action == Some(Action::Adopt)))?
-        .live?
-        .spec;
+    let cluster = clusters.find(|one| one.action == Some(Action::Adopt))?;
+    let mut cluster = cluster.live?.spec;
+    // The plan shows it with the marks that it is about to get.
+    cluster.tags.remove(tags::ENVIRONMENT);
     let groups = planning.inventory.all::<NodeGroup>().map(|one| one.id);
     Some(Maker::of(&cluster.tags, groups.chain([cluster.role_arn])))
 }

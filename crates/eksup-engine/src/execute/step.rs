@@ -111,9 +111,9 @@ impl Step {
     pub(super) fn usual(&self) -> Duration {
         match self.activity {
             Activity::Create | Activity::Replace => self.usual.create,
-            Activity::Adopt | Activity::Update => self.usual.update,
+            Activity::Update => self.usual.update,
             Activity::Delete => self.usual.delete,
-            Activity::Release | Activity::Wait => Duration::ZERO,
+            Activity::Adopt | Activity::Release | Activity::Wait => Duration::ZERO,
         }
     }
 
