@@ -2,9 +2,12 @@
 
 from foreign_steps import adopt as steps
 from foreign_steps.existing import use_as_existing
+from foreign_steps.forget import forget
 from foreign_steps.stacks import make_stacks_let_go
 from support import eventually, foreign, merged, tags_of
 from support.foreign import differences
+from support.secrets import put_secret
+from support.throwaway import SMALL
 
 CORE = ["addon/coredns", "addon/kube-proxy", "addon/vpc-cni"]
 APP = {"apps": {"web": {"image": "nginx", "host": "web.example.com", "replicas": 1}}}
@@ -44,6 +47,11 @@ def test_eksctls_cluster(eksup, account):
     role = groups["new"]["nodeRole"].rpartition("/")[2]
     attached = account.iam.list_attached_role_policies(RoleName=role)["AttachedPolicies"]
     assert "AmazonEKS_CNI_Policy" in [one["PolicyName"] for one in attached]
+
+    forget(eksup, account, cluster)
+    before = cluster.snapshot()
+    eksup.up(config, "--adopt")
+    steps.assert_only_marked(before, cluster.snapshot())
 
     # eksctl's own groups have such rules, which EC2 holds the primary group for.
     network = cluster.describe()["resourcesVpcConfig"]
@@ -98,6 +106,7 @@ def test_terraforms_cluster(eksup, account):
     changed = differences(before, cluster.snapshot())
     assert not [key for key in changed if key[0] in ("oidcProviders", "IngressClass", "Node")]
     steps.upgrade(eksup, cluster, config)
+    forget(eksup, account, cluster)
 
 
 def test_the_consoles_cluster(eksup, account):
@@ -132,6 +141,7 @@ def test_the_consoles_cluster(eksup, account):
     eksup.up(config, "--override-protection")
     assert "launchTemplate" in steps.groups(cluster)["Workers-2"]
     steps.is_settled(eksup)
+    forget(eksup, account, cluster)
 
 
 def test_an_auto_mode_cluster(eksup, account):
@@ -139,5 +149,55 @@ def test_an_auto_mode_cluster(eksup, account):
     use_as_existing(eksup, account, cluster)
     config, _ = steps.import_cluster(eksup, cluster.name)
     steps.adopt(eksup, cluster, config, ["auto-mode/main", "cluster/main"])
-    steps.upgrade(eksup, cluster, merged(config, APP))
+    config, _ = steps.upgrade(eksup, cluster, merged(config, APP))
     assert is_served(eksup, cluster)
+    forget(eksup, account, cluster)
+
+    # It goes on without its cluster, and takes back only an app that is as the file says.
+    guest = {key: config[key] for key in ("version", "name", "region", "apps")}
+    guest["cluster"] = {"existing": cluster.name}
+    other = merged(guest, {"apps": {"web": {"image": "httpd"}}})
+    assert "adopting disturbs nothing" in steps.refusal(eksup, other, "--adopt")
+    before = cluster.snapshot()
+    eksup.up(guest, "--adopt")
+    assert cluster.snapshot()["Pod"].keys() == before["Pod"].keys() and is_served(eksup, cluster)
+    steps.is_settled(eksup)
+
+
+def test_an_environment_that_was_forgotten_is_taken_back(eksup, account):
+    night = {"night": {"cron": "0 19 * * *", "desired": 1}}
+    groups = {
+        "main": SMALL_GROUP | {"schedules": night, "tags": {"Pool": "main"}},
+        "own": SMALL_GROUP | {"type": "selfManaged", "labels": {"a": "b"}},
+        "mixed": {"type": "selfManaged", "instanceTypes": ["m5.large", "m6i.large"], "desired": 0},
+    }
+    put_secret(account, "db", "not-a-real-password")
+    web = {"role": ["AmazonS3ReadOnlyAccess"], "env": {"DB": {"secretsManager": "db"}}}
+    jobs = {"migrate": {"image": "nginx", "before": ["web"]}}
+    apps = merged(APP, {"apps": {"web": web}, "jobs": jobs})
+    earlier = SMALL | apps | {"tags": {"Team": "a"}, "nodeGroups": groups}
+    earlier |= {"loadBalancerController": True, "fargateProfiles": {"batch": {}}}
+    eksup.up(merged(earlier, {"cluster": {"name": "Small_1", "logs": ["api"]}}))
+    vpc = account.eks.describe_cluster(name="Small_1")["cluster"]["resourcesVpcConfig"]["vpcId"]
+    cluster = foreign.Foreign(account, "eksup", "Small_1", vpc)
+    eksup.run("forget", "--yes")
+
+    config, _ = steps.import_cluster(eksup, cluster.name)
+    assert (config["name"], config["tags"]) == ("small", {"Team": "a"})
+    before = cluster.snapshot()
+    planned = eksup.plan(None, "--adopt")
+    assert {one["action"] for one in planned.values()} == {"adopt"}
+    assert planned.keys() >= {"auto-scaling-group/mixed", "fargate-profile/batch"}
+    assert "k8s/deployment/kube-system/aws-load-balancer-controller" in planned
+    # With its earlier keys, a group gets its template and its role back.
+    config |= apps | {"nodeGroups": config["nodeGroups"] | {k: groups[k] for k in ("main", "own")}}
+    config.pop("nodeDefaults", None)
+    planned = eksup.plan(config, "--adopt")
+    assert {one["action"] for one in planned.values()} == {"adopt"}
+    assert planned.keys() >= {"launch-template/own", "role/nodes/main", "pod-identity/default/web"}
+    eksup.up(None, "--adopt")
+    steps.assert_only_marked(before, cluster.snapshot())
+    steps.is_settled(eksup)
+    eksup.up(merged(config, {"apps": {"web": {"port": 8080}}}))
+    (port,) = cluster.kubectl.get("service", "web")["spec"]["ports"]
+    assert 8080 in port.values()

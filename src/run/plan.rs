@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use eksup_config::Config;
-use eksup_engine::{Action, Address, Change, Class, FieldChange, Inventory, Plan, Remark};
+use eksup_engine::{Action, Address, Change, Class, FieldChange, Inventory, Kind, Plan, Remark};
 use eksup_model::adoption;
 use eksup_model::facts::Options;
-use eksup_model::kinds::kube::SecretOutline;
+use eksup_model::kinds::kube::{Object, SecretOutline};
 use eksup_model::record::Record;
 use eksup_model::sleep::Sleep;
 use eksup_model::stack::{self, Finding};
@@ -100,6 +100,11 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
     let (facts, blueprint, plan, conflicts, denied) = loop {
         show_awake(&mut observer.inventory);
         let (inventory, pass) = (&observer.inventory, observer.pass());
+        let takes_back = options.adopt
+            && (config.cluster.existing.is_some() || adoption::has_adopted_cluster(inventory));
+        if takes_back {
+            kube.allow_taking_back();
+        }
         let mut facts = aws.facts(config, options, inventory, pass).await?;
         facts.workloads = (kube.facts(config, &facts, options, inventory, &memory)).await?;
         let blueprint = stack::build(config, session.env(), &facts, options, inventory, &memory);
@@ -116,15 +121,16 @@ pub async fn make(session: &Session, config: &Config, options: &Options) -> Resu
                 .is_err_and(|fault| fault.class == Class::Denied)
         });
         let mut conflicts = conflicts.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let in_aws = |all: &[Remark]| {
+        let with_choices = |all: &[Remark]| {
+            let is_taken_back = |one: &Remark| takes_back && one.address.kind() == Object::NAME;
             all.iter()
-                .filter(|one| adoption::covers(&one.address))
+                .filter(|one| adoption::covers(&one.address) || is_taken_back(one))
                 .count()
         };
-        let before = in_aws(&conflicts);
+        let before = with_choices(&conflicts);
         if observer.adopt(&plan, &mut conflicts).await? {
-            // What is adopted in AWS brings earlier choices of its own, such as its versions.
-            if in_aws(&conflicts) < before {
+            // These bring earlier choices of their own, such as a version or a certificate.
+            if with_choices(&conflicts) < before {
                 continue;
             }
             plan = Plan::converge(&blueprint.graph, &observer.inventory, &memory);

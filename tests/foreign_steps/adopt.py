@@ -51,6 +51,10 @@ def assert_only_marked(before, after):
         return {key: value for key, value in pairs if "eksup" not in (key[:5], value)}
 
     for (kind, name), change in differences(before, after).items():
+        # An instance profile repeats its role, with the role's tags.
+        if kind == "instanceProfiles" and isinstance(change, dict) and "Roles" in change:
+            old, new = change.pop("Roles")
+            assert [role["RoleId"] for role in old] == [role["RoleId"] for role in new]
         if not name.startswith("/eksup/"):
             assert isinstance(change, dict), (kind, name, change)
             for field, (old, new) in change.items():

@@ -9,6 +9,7 @@ _OWN = re.compile(r"^/eksup/|eksup\.release\.|/eksup-secrets$|_eksup")
 _MARK = re.compile(r"^eksup[:/]")
 # Cluster Autoscaler needs the first, pod templates repeat the second, and nodes have the third.
 _KEPT = ("eksup:autoscale", "eksup/changes", "eksup/node-group")
+_KEPT += ("eksup/after-jobs", "eksup/entries", "eksup/source", "eksup/source-version")
 
 
 def _is_mark(key, value, kept):

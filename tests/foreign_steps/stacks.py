@@ -22,7 +22,9 @@ def _run_commands(eksup, findings):
     env = eksup.environment({"AWS_SDK_UA_APP_ID": "sandbox-observer"})
     for hint in hints:
         script = hint.partition("\n")[2]
-        subprocess.run(["bash", "-euo", "pipefail", "-c", script], cwd=eksup.folder, env=env, check=True)
+        subprocess.run(
+            ["bash", "-euo", "pipefail", "-c", script], cwd=eksup.folder, env=env, check=True
+        )
 
 
 def make_stacks_let_go(eksup, account, cluster):

@@ -1,5 +1,6 @@
 //! The verbs of the Kubernetes API, on objects of any type.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
@@ -59,6 +60,8 @@ pub(crate) struct Api {
     watches: Semaphore,
     /// Reads undo what this has stopped.
     sleep: RwLock<Option<Arc<Sleep>>>,
+    /// Whether this run may adopt the objects of a forgotten environment.
+    pub takes_back: AtomicBool,
 }
 
 impl Api {
@@ -68,6 +71,7 @@ impl Api {
             discovered: Discovered::default(),
             watches: Semaphore::new(WATCHES_AT_ONCE),
             sleep: RwLock::default(),
+            takes_back: AtomicBool::default(),
         }
     }
 

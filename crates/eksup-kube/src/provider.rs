@@ -102,16 +102,30 @@ impl Provider<Object> for Kube {
     async fn adoptable(&self, wanted: &Object, _pass: &Pass) -> Result<Option<Live<Object>>> {
         let found = self.api.reload(wanted).await?;
         let was_ours = |found: &Object| released_by(found) == Some(&self.env.name);
-        Ok(found
-            .filter(|one| wanted.may_adopt || was_ours(one))
-            .map(live))
+        Ok(
+            found.and_then(|one| match wanted.may_adopt || was_ours(&one) {
+                true => Some(live(one)),
+                false => self.taken_back(one, wanted).map(live),
+            }),
+        )
     }
 
     async fn adopt(&self, known: &Live<Object>, _wanted: &Object, step: &Step) -> Result<()> {
-        let marks = json!({"metadata": {
+        let mut marks = json!({"metadata": {
             "labels": {marks::ENVIRONMENT_LABEL: self.label()},
             "annotations": {marks::ADDRESS_ANNOTATION: step.address(), marks::RELEASED_ANNOTATION: null},
         }});
+        // With no field set at all, the server would give every field to `before-first-apply`,
+        // and so keep one that later leaves the file.
+        if managed_fields::entries(&known.spec.manifest).is_empty() {
+            marks["metadata"]["managedFields"] = json!([{
+                "manager": marks::FIELD_MANAGER,
+                "operation": "Update",
+                "apiVersion": known.spec.manifest["apiVersion"],
+                "fieldsType": "FieldsV1",
+                "fieldsV1": {"f:metadata": {"f:labels": {".": {}}}},
+            }]);
+        }
         self.api.merge(&known.spec, &marks).await.map(drop)
     }
 

@@ -10,10 +10,13 @@ use crate::kinds::eks::{
 };
 use crate::kinds::iam::{InstanceProfile, Role};
 use crate::kinds::kube::Object;
+use crate::kinds::kube::marks::{MANAGED_BY_LABEL, RELEASED_ANNOTATION};
 use crate::stack::Finding;
 use crate::{Environment, Tags, tags};
 
 const MARK_PREFIX: &str = "eksup:";
+const AS_IT_RUNS: &str = "make the file describe it as it runs, and change it in a later `eksup up`; \
+                          or, if it is someone else's, choose another name";
 /// From the role on, they go by names that only eksup derives, so it once made what is found.
 const KINDS: [&str; 14] = [
     Cluster::NAME,
@@ -83,24 +86,40 @@ pub fn review(plan: &mut Plan, env: &Environment) -> Vec<Finding> {
         "adopt it as it is, which `eksup import --cluster {}` prints, and make this change in a later `eksup up`",
         env.cluster_name()
     );
+    // Only its name says that such an object was ever ours, so it may be someone else's.
+    let by_name: Vec<_> = (plan.wanted::<Object>())
+        .filter(|one| one.action == Some(Action::Adopt) && !one.wanted.may_adopt)
+        .filter(|one| {
+            (one.live.as_ref())
+                .is_some_and(|live| live.spec.annotation(RELEASED_ANNOTATION).is_none())
+        })
+        .map(|one| one.address.clone())
+        .collect();
     let mut blockers = Vec::new();
     for change in &mut plan.changes {
         let is_adopted = change.action == Action::Adopt && covers(&change.address);
-        if is_adopted {
+        let is_by_name = by_name.contains(&change.address);
+        if is_adopted || is_by_name {
             change.fields.retain(|field| !is_mark(field));
         }
-        if let Some(harm) = harm(change).filter(|_| is_adopted || takes_cluster) {
+        if let Some(harm) = harm(change).filter(|_| is_adopted || is_by_name || takes_cluster) {
+            let hint = if is_by_name {
+                AS_IT_RUNS
+            } else {
+                hint.as_str()
+            };
             let message = format!("{}: adopting disturbs nothing, but {harm}", change.address);
-            blockers.push(Finding::new(message, &hint));
+            blockers.push(Finding::new(message, hint));
         }
     }
     blockers
 }
 
 fn is_mark(field: &FieldChange) -> bool {
-    field
-        .key_in("tags")
-        .is_some_and(|key| key.starts_with(MARK_PREFIX))
+    let in_metadata = (field.key_in("metadata.labels")).or(field.key_in("metadata.annotations"));
+    let is_objects = |key: &str| key.starts_with("eksup/") || key == MANAGED_BY_LABEL;
+    (field.key_in("tags")).is_some_and(|key| key.starts_with(MARK_PREFIX))
+        || (in_metadata.is_some_and(is_objects) && field.before.is_null())
         || (field.is("clusterVersion") && field.before.is_null())
 }
 

@@ -64,6 +64,14 @@ impl Provider<Group> for SelfManaged {
         Provider::<Group>::delete(&self.aws, live, step).await
     }
 
+    async fn adoptable(&self, wanted: &Group, pass: &Pass) -> Result<Option<Live<Group>>> {
+        Provider::<Group>::adoptable(&self.aws, wanted, pass).await
+    }
+
+    async fn adopt(&self, live: &Live<Group>, wanted: &Group, step: &Step) -> Result<()> {
+        Provider::<Group>::adopt(&self.aws, live, wanted, step).await
+    }
+
     async fn conflict(&self, wanted: &Group, pass: &Pass) -> Result<Option<String>> {
         Provider::<Group>::conflict(&self.aws, wanted, pass).await
     }

@@ -49,7 +49,7 @@ fn an_entry_gives_the_file_that_one_would_have_written() {
         karpenter: {namespace: k} | karpenter: true | karpenter: {namespace: k}
         karpenter: {namespace: k} | karpenter: '${K:-false}' | karpenter: false
         karpenter: false | karpenter: {namespace: k} | karpenter: {namespace: k}
-        protect: true | protect: ~ | protect: false
+        protect: true | protect: ~ | tags: {}
         tags: {} | addons: {metrics-server: } | addons: {metrics-server: }
         tags: {} | addons: {metrics-server: null} | tags: {}
         charts: {c: {chart: charts/greeter, values: {a: {b: 1}}}} | charts: {c: {values: {a: {c: 2}, d: null}}} | charts: {c: {chart: charts/greeter, values: {a: {b: 1, c: 2}, d: null}}}";

@@ -17,6 +17,15 @@ use crate::{Tags, tags};
 
 const TAG_PREFIX: &str = "eksup:";
 const METADATA_PREFIX: &str = "eksup/";
+/// These tell what has happened to an object. Without them, taking it back would restart its pods
+/// or run a migration again.
+const HISTORY: [&str; 5] = [
+    marks::AFTER_JOBS_ANNOTATION,
+    marks::CHANGES_ANNOTATION,
+    marks::ENTRIES_ANNOTATION,
+    marks::SOURCE_ANNOTATION,
+    marks::VERSION_ANNOTATION,
+];
 /// These are ours because what holds them is, and have no mark of their own to remove.
 const UNMARKED_KINDS: [&str; 5] = [
     AutoMode::NAME,
@@ -133,9 +142,8 @@ pub fn unmarking(object: &Object) -> Option<Value> {
             .as_object()
             .into_iter()
             .flatten();
-        // Pod templates repeat the count of changes, and would be restarted if it began anew.
         let ours = all.filter(|(key, value)| {
-            (key.starts_with(METADATA_PREFIX) && *key != marks::CHANGES_ANNOTATION)
+            (key.starts_with(METADATA_PREFIX) && !HISTORY.contains(&key.as_str()))
                 || (*key == marks::MANAGED_BY_LABEL && *value == marks::FIELD_MANAGER)
         });
         ours.map(|(key, _)| (key.clone(), Value::Null)).collect()

@@ -8,7 +8,6 @@ use serde_json::json;
 
 use super::{EXTERNAL_NODES, InCluster, LiveCluster};
 use crate::impact::listed;
-use crate::kinds::kube::marks::{ENVIRONMENT_LABEL, RELEASED_ANNOTATION};
 use crate::kinds::kube::{CONTROLLER, CONTROLLER_NAMESPACE, Json, Object, auto_mode};
 
 const SECTION: &[&str] = &["loadBalancerController"];
@@ -51,7 +50,7 @@ pub(super) fn describe(
             "they stay as they are; list one under `charts`, and `--adopt` takes it over",
         );
     }
-    if deployments().any(|one| was_ours(one, name) && !is_controller(one)) {
+    if live.earlier_environment() == Some(name) {
         draft.note(
             format!("apps, jobs and manifests of the environment {name}"),
             "copy them from its earlier file, and `--adopt` takes them back",
@@ -63,20 +62,16 @@ pub(super) fn describe(
     );
 }
 
-fn was_ours(object: &Object, name: &str) -> bool {
-    object
-        .annotation(RELEASED_ANNOTATION)
-        .or(object.label(ENVIRONMENT_LABEL))
-        == Some(name)
-}
-
 fn is_controller(deployment: &Object) -> bool {
     (deployment.namespace(), deployment.name()) == (CONTROLLER_NAMESPACE, CONTROLLER)
 }
 
 fn controller(draft: &mut Draft, live: &LiveCluster, inside: &InCluster, name: &str) {
     let has_auto_mode = live.cluster.spec.auto_mode.is_enabled;
-    let own = (inside.deployments.iter()).find(|one| is_controller(one) && was_ours(one, name));
+    // `forget` leaves no mark on it, but its role keeps its path.
+    let path = format!(":role/eksup/{}/{name}/", live.env.region);
+    let has_own_role = (inside.controller_role.as_ref()).is_some_and(|arn| arn.contains(&path));
+    let own = (inside.deployments.iter()).find(|one| is_controller(one) && has_own_role);
     let mut classes = inside.ingress_classes.iter();
     if let Some((own, role)) = own.zip(inside.controller_role.as_ref()) {
         let spec = &own.manifest["spec"];

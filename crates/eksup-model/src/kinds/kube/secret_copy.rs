@@ -131,6 +131,10 @@ impl Object {
         let mut all = managed_fields::entries(&self.manifest)
             .iter()
             .flat_map(keys);
+        // `forget` has removed our field set, so only another's tells of an edit.
+        if own.is_empty() && self.label(marks::ENVIRONMENT_LABEL).is_none() {
+            return all.next().is_some();
+        }
         self.annotation(marks::ENTRIES_ANNOTATION) != Some(&own.len().to_string())
             || all.any(|key| !own.contains(key))
     }
