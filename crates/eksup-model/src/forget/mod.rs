@@ -128,6 +128,11 @@ pub fn own_tags(found: &Tags) -> Vec<String> {
         .collect()
 }
 
+/// On aws-auth, the annotation that counts a Secret's entries lists our lines, and so is a mark.
+fn is_history(object: &Object, key: &str) -> bool {
+    HISTORY.contains(&key) && (key != marks::ENTRIES_ANNOTATION || object.is("secret"))
+}
+
 /// Whether an object holds nothing but eksup's notes on Secrets, and so goes with the marks.
 pub fn is_notes(object: &Object) -> bool {
     object.name() == SecretOutline::CONFIG_MAP && (object.is("configmap") || object.is("secret"))
@@ -143,7 +148,7 @@ pub fn unmarking(object: &Object) -> Option<Value> {
             .into_iter()
             .flatten();
         let ours = all.filter(|(key, value)| {
-            (key.starts_with(METADATA_PREFIX) && !HISTORY.contains(&key.as_str()))
+            (key.starts_with(METADATA_PREFIX) && !is_history(object, key))
                 || (*key == marks::MANAGED_BY_LABEL && *value == marks::FIELD_MANAGER)
         });
         ours.map(|(key, _)| (key.clone(), Value::Null)).collect()
