@@ -168,6 +168,8 @@ def _with_pod_identity(eksup, cluster, before):
     assert "cannot change" in _refusal(eksup, config | {"cluster": {"existing": "other"}})
     for parameter in account.ssm.describe_parameters()["Parameters"]:
         account.ssm.delete_parameter(Name=parameter["Name"])
+    (eksup.folder / "eksup.yaml").unlink()
+    assert "were not looked for" in eksup.down("--name", "shop").stdout
     assert "nothing is left" in eksup.down(config=config).stdout
 
 

@@ -1,26 +1,28 @@
 //! Removing an environment, and proving that it is gone.
 
+mod previews;
+mod reading;
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use eksup_aws::StoredRecord;
-use eksup_engine::{Address, Class, Graph, Inventory, Kind, Pass, Plan, Remark};
-use eksup_model::kinds::dns::{self, Certificate};
+use eksup_engine::{Address, Graph, Kind, Remark};
+use eksup_model::kinds::dns::Certificate;
 use eksup_model::kinds::eks::Cluster;
 use eksup_model::kinds::kube::Object;
-use eksup_model::kinds::network::FlowLog;
-use eksup_model::kinds::swept::{Swept, Volume};
 use eksup_model::record::{Record, State};
 use eksup_model::stack::Finding;
 
 use super::apply::{Applier, require_complete};
 use super::checks::dependents::check_teardown;
-use super::guards::{self, not_a_preview, not_half_forgotten};
+use super::guards::not_half_forgotten;
 use super::session::Session;
 use super::{preview_roles, removal};
 use crate::base::error::{Error, Result, about, finding_of};
-use crate::base::flags::LockOptions;
-use crate::report::document::{PlanDocument, Unread};
+use crate::report::document::PlanDocument;
+use previews::{include_previews_dns, remove_preview};
+use reading::{Reading, look, unsearched_objects};
 
 /// Rounds of deleting and reading again. AWS can make a deleted resource again.
 const ROUNDS: usize = 10;
@@ -36,15 +38,6 @@ pub struct Teardown {
     previews: Vec<String>,
     /// Others' resources stand in its way.
     pub is_occupied: bool,
-}
-
-/// What one look at the environment found.
-struct Reading {
-    inventory: Inventory,
-    pass: Pass,
-    plan: Plan,
-    warnings: Vec<Finding>,
-    blockers: Vec<Finding>,
 }
 
 impl Teardown {
@@ -199,6 +192,11 @@ impl Teardown {
         let noted = &self.stored.unjudged_volumes | &self.reading.undecided_volumes();
         aws.note_volumes(&mut self.stored, noted).await?;
         let mut remnants = Certificate::remnants(&self.reading.inventory);
+        let kept = self.reading.plan.kept.iter();
+        remnants.extend(
+            kept.filter(|one| one.address == unsearched_objects())
+                .cloned(),
+        );
         for _ in 0..ROUNDS {
             if self.reading.plan.changes.is_empty() {
                 break;
@@ -287,131 +285,9 @@ impl Teardown {
     }
 }
 
-/// On an existing cluster, which stays, a preview must be taken down like any environment.
-async fn remove_preview(host: &Applier<'_>, name: &str) -> Result<Vec<Remark>> {
-    let (context, session) = (host.context, host.session);
-    let aws = (session.aws.environment(name)).running_on(session.cluster.clone());
-    let preview = Session::new(aws, Some(session.env().name.clone()));
-    let mut applier = Applier::new(context, &preview, "down", LockOptions::default());
-    applier.is_shared = true;
-    let work = async |applier: &mut Applier<'_>| {
-        applier.locker.take().await?;
-        let stored = preview.aws.stored_record().await?;
-        let mut teardown = context
-            .until_stopped(Teardown::plan(&preview, stored, false))
-            .await?;
-        Error::unless_empty(teardown.document.problems())?;
-        if let Some(record) = &mut teardown.record {
-            record.state = State::Deleting;
-            preview
-                .aws
-                .announce_writes(&mut teardown.stored, record)
-                .await?;
-        }
-        Box::pin(teardown.remove(applier)).await
-    };
-    match applier.run(work).await.result {
-        Err(error) if !matches!(error, Error::Stopped) => {
-            let each = error.findings().into_iter();
-            Err(Error::Problems(
-                each.map(|one| about(format!("the preview {name}"), one))
-                    .collect(),
-            ))
-        }
-        result => result,
-    }
-}
-
-impl Reading {
-    fn doomed(&self) -> BTreeSet<(Address, Option<String>)> {
-        let changes = self.plan.changes.iter();
-        (changes.map(|change| (change.address.clone(), change.id.clone()))).collect()
-    }
-
-    fn undecided_volumes(&self) -> BTreeSet<String> {
-        let volumes = self.inventory.all::<Swept<Volume>>();
-        let undecided = volumes.filter(|volume| volume.spec.awaits_decision());
-        undecided.map(|volume| volume.id).collect()
-    }
-}
-
-/// A preview's objects go with the cluster, but its records and certificates must be looked for.
-fn include_previews_dns<'a>(record: &mut Record, previews: impl Iterator<Item = &'a StoredRecord>) {
-    for preview in previews.filter_map(|stored| stored.record().ok().flatten()) {
-        let mut footprint = preview.memory.footprint;
-        footprint
-            .0
-            .retain(|kind, _| dns::KINDS.contains(&kind.as_str()));
-        record.memory.footprint.merge(&footprint);
-    }
-}
-
 fn protected(name: &str) -> Finding {
     Finding::new(
         format!("{name} is protected"),
         "remove `protect: true` from its file and run `eksup up --override-protection` first",
     )
-}
-
-/// AWS must be readable. The cluster need not be, unless all that the environment owns is in it.
-async fn look(session: &Session, record: Option<&Record>) -> Result<Reading> {
-    let observer = session.observe(record, true).await;
-    let (pass, inventory) = (observer.pass().clone(), observer.inventory);
-    // Only a search without a record reads these unasked, and an older policy does not allow it.
-    let (unsearched, unread): (Vec<_>, Vec<_>) = (session.unread(&inventory).into_iter())
-        .partition(|unread| {
-            let mut faults = inventory
-                .unread()
-                .filter(|(kind, _)| unread.kinds.contains(kind));
-            pass.must_search()
-                && faults.all(|(kind, fault)| {
-                    (dns::KINDS.contains(&kind) || kind == FlowLog::NAME)
-                        && fault.class == Class::Denied
-                })
-        });
-    let (tolerated, fatal): (Vec<_>, Vec<_>) = unread.into_iter().partition(|unread| {
-        unread.is_in_cluster && session.host.is_none() && !session.cluster.is_existing()
-    });
-    Error::unless_empty(fatal.iter().map(Unread::finding))?;
-    let memory = record.map(|record| record.memory.clone());
-    if session.cluster.is_existing() {
-        guards::no_own_cluster(session.env(), &session.cluster, &inventory)?;
-        let memory = memory.unwrap_or_default();
-        let mut planning = Box::pin(removal::plan(session, inventory, pass, &memory)).await?;
-        (planning.document.warnings).extend(unsearched.iter().map(Unread::finding));
-        return Ok(Reading {
-            inventory: planning.inventory,
-            pass: planning.pass,
-            plan: planning.plan,
-            warnings: planning.document.warnings,
-            blockers: planning.document.blockers,
-        });
-    }
-    let plan = Plan::teardown(&inventory, &memory.unwrap_or_default());
-    // Without a record only the file says that it is a preview, which has only roles and DNS in AWS.
-    let is_in_aws = |address: &Address| {
-        address.kind() != Object::NAME
-            && !dns::KINDS.contains(&address.kind())
-            && !address.as_str().starts_with("role/service-account/")
-    };
-    if let (Some(host), None) = (&session.host, record)
-        && plan.changes.iter().any(|change| is_in_aws(&change.address))
-    {
-        return Err(not_a_preview(&session.env().name, host, None));
-    }
-    let warnings = tolerated.iter().map(|unread| {
-        Finding::new(
-            unread.finding().message,
-            "its load balancers are found by their tags instead",
-        )
-    });
-    Ok(Reading {
-        warnings: warnings
-            .chain(unsearched.iter().map(Unread::finding))
-            .collect(),
-        inventory,
-        pass,
-        plan,
-        blockers: Vec::new(),
-    })
 }
