@@ -13,6 +13,7 @@ from support.foreign import Foreign
 from support.throwaway import set_expiry
 
 SPARE = {"type": "selfManaged", "desired": 0, "max": 1, "taints": {"spare": "NoSchedule"}}
+WEB = {"image": "nginx", "host": "shop.example.com", "role": ["AmazonS3ReadOnlyAccess"]}
 CONFIG = {
     "version": 1,
     "name": "shop",
@@ -21,9 +22,7 @@ CONFIG = {
     "cluster": {"encryption": True, "logs": ["audit"]},
     "nodeGroups": {"main": {"instanceTypes": ["m5.large"], "desired": 1, "autoscale": True}},
     "dns": True,
-    "apps": {
-        "web": {"image": "nginx", "host": "shop.example.com", "role": ["AmazonS3ReadOnlyAccess"]}
-    },
+    "apps": {"web": WEB | {"env": {"MODE": "old"}}},
     "charts": {"cache": {"chart": "charts/cache", "namespace": "cache"}},
 }
 PREVIEW = {
@@ -204,3 +203,21 @@ def test_an_environment_on_an_existing_cluster_is_forgotten_too(shop, new_eksup)
     steps.only_marks_went(before, after)
     assert steps.marked(after) == set()
     steps.is_unknown(eksup, account, principal=guest)
+
+
+def test_import_and_adopt_take_it_back(shop):
+    eksup = shop.eksup
+    options = {"principal": admitted(shop.account, shop.account.role("operator", ["*"]))}
+    config = yaml.safe_load(eksup.run("import", "--cluster", "shop", **options).stdout)
+    config |= {key: CONFIG[key] for key in ("apps", "charts", "dns")}
+    assert "--adopt" in eksup.up(config, expect=1, **options).stderr
+    planned = eksup.plan(None, "--adopt", **options)
+    others = [address for address, one in planned.items() if one["action"] != "adopt"]
+    assert others == ["certificate/shop.example.com"]
+    pods = shop.snapshot()["Pod"].keys()
+    eksup.up(None, "--adopt", **options)
+    assert eksup.plan(**options) == {}
+    assert shop.snapshot()["Pod"].keys() == pods and shop.serves()
+
+    eksup.up(config | {"apps": {"web": WEB}}, **options)
+    assert "MODE" not in json.dumps(shop.kubectl.get("deployment", "web")["spec"])

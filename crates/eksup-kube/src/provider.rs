@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use eksup_engine::{
     Class, Fault, FieldChange, Live, Pass, Provider, Purpose, Removal, Result, Status, Step,
 };
+use eksup_model::forget::{as_reclaimed, reclaimed_fields};
 use eksup_model::kinds::kube::{Json, Object, ResourceType, managed_fields, marks};
 use futures::future::try_join_all;
 use serde_json::json;
@@ -100,7 +101,7 @@ impl Provider<Object> for Kube {
     }
 
     async fn adoptable(&self, wanted: &Object, _pass: &Pass) -> Result<Option<Live<Object>>> {
-        let found = self.api.reload(wanted).await?;
+        let found = self.api.reload(wanted).await?.map(as_reclaimed);
         let was_ours = |found: &Object| released_by(found) == Some(&self.env.name);
         Ok(
             found.and_then(|one| match wanted.may_adopt || was_ours(&one) {
@@ -115,9 +116,12 @@ impl Provider<Object> for Kube {
             "labels": {marks::ENVIRONMENT_LABEL: self.label()},
             "annotations": {marks::ADDRESS_ANNOTATION: step.address(), marks::RELEASED_ANNOTATION: null},
         }});
-        // With no field set at all, the server would give every field to `before-first-apply`,
-        // and so keep one that later leaves the file.
-        if managed_fields::entries(&known.spec.manifest).is_empty() {
+        let found = self.api.reload(&known.spec).await?;
+        if let Some(entries) = found.as_ref().and_then(reclaimed_fields) {
+            marks["metadata"]["managedFields"] = entries;
+        } else if managed_fields::entries(&known.spec.manifest).is_empty() {
+            // With no field set at all, the server would give every field to `before-first-apply`,
+            // and so keep one that later leaves the file.
             marks["metadata"]["managedFields"] = json!([{
                 "manager": marks::FIELD_MANAGER,
                 "operation": "Update",

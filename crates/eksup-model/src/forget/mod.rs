@@ -3,6 +3,8 @@
 mod parts;
 pub mod terraform;
 
+use std::sync::Arc;
+
 use eksup_engine::{Address, Inventory, Kind, Resource};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -26,6 +28,8 @@ const HISTORY: [&str; 5] = [
     marks::SOURCE_ANNOTATION,
     marks::VERSION_ANNOTATION,
 ];
+/// The field manager of what eksup had applied, once it is forgotten.
+const FORMER_MANAGER: &str = "forgotten";
 /// These are ours because what holds them is, and have no mark of their own to remove.
 const UNMARKED_KINDS: [&str; 5] = [
     AutoMode::NAME,
@@ -138,6 +142,25 @@ pub fn is_notes(object: &Object) -> bool {
     object.name() == SecretOutline::CONFIG_MAP && (object.is("configmap") || object.is("secret"))
 }
 
+/// The field sets of a forgotten object, with the one that eksup had applied as its own again.
+pub fn reclaimed_fields(object: &Object) -> Option<Value> {
+    let mut entries = managed_fields::entries(&object.manifest).to_vec();
+    if entries.iter().any(managed_fields::is_own) {
+        return None;
+    }
+    let former = (entries.iter_mut()).find(|entry| entry["manager"] == FORMER_MANAGER)?;
+    former["manager"] = marks::FIELD_MANAGER.into();
+    Some(entries.into())
+}
+
+/// A live object as it compares once it is taken back.
+pub fn as_reclaimed(mut object: Object) -> Object {
+    if let Some(entries) = reclaimed_fields(&object) {
+        Arc::make_mut(&mut object.manifest)["metadata"]["managedFields"] = entries;
+    }
+    object
+}
+
 /// A merge patch that takes our marks off a live object, if it has any. It leaves pod templates,
 /// whose change would restart pods, and fails if anyone has written meanwhile.
 pub fn unmarking(object: &Object) -> Option<Value> {
@@ -158,15 +181,20 @@ pub fn unmarking(object: &Object) -> Option<Value> {
         let removals = nulled(field);
         metadata.extend((!removals.is_empty()).then(|| (field.to_owned(), removals.into())));
     }
-    // What eksup has applied is its own even without a label, and would conflict with the next tool.
+    // What eksup has applied is its own even without a label. The set of those fields stays under
+    // another name, because only it tells them from the server's defaults.
     let mut managers = managed_fields::entries(manifest).to_vec();
-    let count = managers.len();
+    for entry in &mut managers {
+        if managed_fields::is_own(entry) {
+            entry["manager"] = FORMER_MANAGER.into();
+        }
+    }
     managers.retain(|entry| {
         !entry["manager"]
             .as_str()
             .is_some_and(|name| name.starts_with(marks::FIELD_MANAGER))
     });
-    if managers.len() < count {
+    if managers != managed_fields::entries(manifest) {
         // The server ignores an empty list, and takes this for one.
         managers.extend(managers.is_empty().then(|| json!({})));
         metadata.insert("managedFields".to_owned(), managers.into());
