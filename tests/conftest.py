@@ -12,11 +12,11 @@ from support import Account, Eksup  # noqa: E402
 
 _LOG_POSITION = pytest.StashKey[int]()
 _LONGEST = """
-    examples drift service convergence releases node_groups deletions release_recovery serving
-    auto_mode sleep autoscaling
-    doctor secrets aws_secrets node_changes occupants object_plans locking eks random_edits
-    leftovers apps teardown rolls throwaway proof cluster rarer_options partitions upgrade
-    unreachable
+    foreign_clusters convergence examples drift releases dns serving jobs forget deletions rolls
+    auto_mode release_recovery locking lag node_groups proof leftovers doctor node_changes
+    occupants switches existing_vpc secrets cluster autoscaling existing_cluster service sleep
+    throwaway previews aws_secrets object_plans eks random_edits apps teardown rarer_options
+    partitions upgrade unreachable
 """
 
 

@@ -107,7 +107,7 @@ fn flatten(schema: &Value, definitions: &Value) -> Value {
         outer.insert("title".into(), name.into());
         &definitions[name]
     } else if let Some(last) = others.last() {
-        debug_assert!(
+        assert!(
             others.len() == 1 || schema["x-or-count"] == true,
             "the loader cannot read the union {schema}"
         );
