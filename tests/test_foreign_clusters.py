@@ -148,6 +148,8 @@ def test_an_auto_mode_cluster(eksup, account):
     cluster = foreign.like_auto_mode(account)
     use_as_existing(eksup, account, cluster)
     config, _ = steps.import_cluster(eksup, cluster.name)
+    with_app = eksup.plan(merged(config, APP), "--adopt")
+    assert {one["action"] for one in with_app.values()} == {"adopt", "create"}
     steps.adopt(eksup, cluster, config, ["auto-mode/main", "cluster/main"])
     config, _ = steps.upgrade(eksup, cluster, merged(config, APP))
     assert is_served(eksup, cluster)

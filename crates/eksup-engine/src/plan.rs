@@ -145,10 +145,10 @@ impl Plan {
         for duplicate in surplus {
             plan.doom(duplicate, Some(Cause::Duplicate));
         }
-        for orphan in inventory
-            .resources()
-            .filter(|resource| !graph.contains(&resource.address))
-        {
+        // What only an earlier graph would have adopted is still another's.
+        let is_orphan =
+            |address| !graph.contains(address) && !inventory.adoptable.contains(address);
+        for orphan in inventory.resources().filter(|one| is_orphan(&one.address)) {
             plan.doom(orphan, None);
         }
         plan
