@@ -8,7 +8,8 @@ use eksup_engine::Class;
 use eksup_model::makers::Maker;
 use eksup_model::stack::Finding;
 
-use super::{Context, input, session};
+use super::context::Context;
+use super::{input, session};
 use crate::base::error::{Error, Result};
 use crate::base::flags::Global;
 
