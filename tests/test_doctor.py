@@ -117,20 +117,22 @@ class Foreign(World):
             VPCZoneIdentifier=subnet,
             Tags=[{"Key": f"kubernetes.io/cluster/{self.name}", "Value": "owned"}],
         )
-        eventually(
-            lambda: any(
-                activity["StatusCode"] in ("Successful", "Failed")
-                for activity in scaling.describe_scaling_activities(AutoScalingGroupName=name)[
-                    "Activities"
-                ]
-            )
-        )
-        # A pending instance is not yet missing from the cluster.
-        pending = [
+        # An instance is not missing from the cluster until it runs, and is in service in its group.
+        running = [
             {"Name": "tag:aws:autoscaling:groupName", "Values": [name]},
-            {"Name": "instance-state-name", "Values": ["pending"]},
+            {"Name": "instance-state-name", "Values": ["running"]},
         ]
-        eventually(lambda: not self.account.ec2.describe_instances(Filters=pending)["Reservations"])
+
+        def has_launched_or_failed():
+            listed = scaling.describe_scaling_activities(AutoScalingGroupName=name)["Activities"]
+            if any(activity["StatusCode"] == "Failed" for activity in listed):
+                return True
+            groups = scaling.describe_auto_scaling_groups(AutoScalingGroupNames=[name])
+            states = [one["LifecycleState"] for one in groups["AutoScalingGroups"][0]["Instances"]]
+            instances = self.account.ec2.describe_instances(Filters=running)["Reservations"]
+            return instances and states == ["InService"]
+
+        eventually(has_launched_or_failed)
         with undone(self.delete_scaling_group, name=name):
             yield role
 
