@@ -1,5 +1,7 @@
 """Migrations, releases and rollbacks of one service, in the order of its life."""
 
+import json
+
 import pytest
 
 from support import Environment, eventually, merged, rights
@@ -153,6 +155,9 @@ def test_a_deploy_changes_only_images_under_its_own_policy(shop):
     refused = shop.eksup.run(
         "deploy", "api=shop:v3", "--yes", config=added, env=VARIABLES, expect=1
     )
+    assert "the job seed before worker" in refused.stderr
+    piped = {"file": "-", "stdin": json.dumps(added), "env": VARIABLES}
+    refused = shop.eksup.run("deploy", "api=shop:v3", "--yes", **piped, expect=1)
     assert "the job seed before worker" in refused.stderr
     unloadable = merged(added, {"jobs": {"seed": {"env": {"TOKEN": "${NOT_SET}"}}}})
     refused = shop.eksup.run("deploy", "api=shop:v3", "--yes", config=unloadable, expect=1)

@@ -1,7 +1,6 @@
 //! Finds out who made each change that `drift` has found. Nothing here can fail the check.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use eksup_config::Config;
 use eksup_engine::{Action, Address, Change, Class, Fault, Kind};
@@ -170,10 +169,7 @@ async fn in_file(context: &Context, edit: &Edit) -> Option<Edit> {
         return None;
     }
     flags.set.push(edit.assignment());
-    // Standard input cannot be read twice.
-    if input::path(&flags) != Path::new("-") {
-        input::config_alone(&flags).await.ok()?;
-    }
+    input::config_alone(&flags).await.ok()?;
     let entry = flags.env.map(|entry| format!("environments.{entry}."));
     Some(Edit {
         key: format!("{}{}", entry.unwrap_or_default(), edit.key),

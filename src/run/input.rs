@@ -7,6 +7,7 @@ use std::path::Path;
 use eksup_config::{Config, ConfigError, ConfigErrors, Job, Map, Overrides, Source, Target};
 use eksup_kube::manifests;
 use eksup_model::stack::Finding;
+use tokio::sync::OnceCell;
 
 use super::fingerprint::Fingerprint;
 use crate::base::error::{Error, Result};
@@ -187,8 +188,17 @@ async fn load<T>(
     Ok(parse(source, &overrides)?)
 }
 
-/// Off the main task, so that Ctrl-C still works while a pipe has nothing to give.
 pub async fn read(path: &Path) -> io::Result<Vec<u8>> {
+    // A command may load its file more than once, and standard input gives it only once.
+    static STDIN: OnceCell<Vec<u8>> = OnceCell::const_new();
+    if path == Path::new("-") {
+        return STDIN.get_or_try_init(|| read_anew(path)).await.cloned();
+    }
+    read_anew(path).await
+}
+
+/// Off the main task, so that Ctrl-C still works while a pipe has nothing to give.
+async fn read_anew(path: &Path) -> io::Result<Vec<u8>> {
     let path = path.to_owned();
     let read = move || {
         let source: Box<dyn Read> = if path == Path::new("-") {
